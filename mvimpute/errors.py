@@ -1,0 +1,28 @@
+"""What mvimpute raises and warns with."""
+
+import warnings
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """The data or an argument cannot be used. The message names the cause and the remedy."""
+
+
+class MvimputeWarning(UserWarning):
+    """Something that affects the result."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MvimputeWarning, stacklevel=3)
+
+
+def name_some(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, quoted, for a message."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {what} {value!r}. Choose from {name_some(choices, most=30)}.")

@@ -1,0 +1,9 @@
+from .error import count_nonpositive as count_nonpositive
+from .error import lrmse as lrmse
+from .error import nrmse as nrmse
+from .error import rae as rae
+from .error import rae_l2 as rae_l2
+from .error import rmse as rmse
+from .impact import ari as ari
+from .impact import blci as blci
+from .impact import youden as youden

@@ -1,0 +1,1 @@
+"""What the algorithms share. Matrices here are genes x samples, float64, NaN where missing."""

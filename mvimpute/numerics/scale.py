@@ -1,0 +1,88 @@
+"""The working scale: whether data are raw intensities, and the log that makes them additive."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mvimpute.numerics.types import Floats
+
+_MOST_CELLS = 2_000_000
+_RAW_SKEWNESS = 1.5
+# Slope of log SD on log mean: 1 for multiplicative noise, 1/2 for counts, 0 or less once logged.
+_RAW_SLOPE = 0.4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An invertible map from the input's scale to the working scale."""
+
+    transform: Literal["none", "log2", "asinh"] = "none"
+    cofactor: float = 1.0
+    reason: str = ""
+
+    def forward(self, values: Floats) -> Floats:
+        if self.transform == "log2":
+            return np.log2(values)
+        if self.transform == "asinh":
+            return np.arcsinh(values / self.cofactor) / np.log(2)
+        return values
+
+    def inverse(self, working: Floats) -> Floats:
+        if self.transform == "log2":
+            return np.exp2(working)
+        if self.transform == "asinh":
+            return np.sinh(working * np.log(2)) * self.cofactor
+        return working
+
+    def slope(self, working: Floats) -> Floats:
+        """Input units per working unit at ``working``; carries a standard deviation between scales."""
+        if self.transform == "log2":
+            return np.exp2(working) * np.log(2)
+        if self.transform == "asinh":
+            return np.cosh(working * np.log(2)) * self.cofactor * np.log(2)
+        return np.ones_like(working)
+
+    def __str__(self) -> str:
+        names = {"none": "as given", "log2": "log2", "asinh": f"asinh(x / {self.cofactor:.4g}) / ln 2"}
+        return f"{names[self.transform]} ({self.reason})" if self.reason else names[self.transform]
+
+
+def log_scale(values: Floats, reason: str = "") -> Scale:
+    """log2, or where there are zeros or negatives an asinh that approaches it for large values."""
+    if not (values <= 0).any():
+        return Scale("log2", reason=reason)
+    sizes = np.abs(values[(values > 0) | (values < 0)])
+    return Scale("asinh", float(np.median(sizes)) if sizes.size else 1.0, reason)
+
+
+def looks_raw(values: Floats) -> bool:
+    """True if the values are strongly right-skewed and a gene's spread grows in step with its mean."""
+    values = _spread_of_genes(values)
+    observed = values[~np.isnan(values)]
+    if observed.size < 3 or np.ptp(observed) == 0:
+        return False
+    if np.mean(((observed - observed.mean()) / observed.std()) ** 3) < _RAW_SKEWNESS:
+        return False
+    if values.shape[1] == 1:
+        return True
+    genes = values[(~np.isnan(values)).sum(axis=1) >= 2]
+    mean, spread = np.nanmean(genes, axis=1), np.nanstd(genes, axis=1)
+    # Centred data (log ratios) can be skewed too, but their means are small beside their spreads.
+    if len(genes) < 2 or np.mean(mean > 0) < 0.6:
+        return False
+    # Only bright genes tell: among dim ones, logged counts and fractions also spread with the mean.
+    bright = np.argsort(mean)[-max(len(mean) // 10, 30) :]
+    bright = bright[(mean[bright] > 0) & (spread[bright] > 0)]
+    if len(bright) < 2:
+        return False
+    log_mean = np.log(mean[bright]) - np.log(mean[bright]).mean()
+    return bool(log_mean @ np.log(spread[bright]) > _RAW_SLOPE * (log_mean @ log_mean))
+
+
+def _spread_of_genes(values: Floats) -> Floats:
+    """A bounded number of genes, evenly spaced by total so that their order does not matter."""
+    step = -(-values.size // _MOST_CELLS)
+    if step <= 1:
+        return values
+    return values[np.argsort(np.sum(values, axis=1, where=~np.isnan(values)))[::-step]]
