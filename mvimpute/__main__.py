@@ -1,0 +1,3 @@
+from mvimpute.cli import main
+
+main()
