@@ -1,0 +1,89 @@
+"""What the commands share: their options, reading the input, and guarding it."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from mvimpute.errors import InputError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+File = Annotated[
+    Path,
+    Argument(help="A table (TSV, CSV, xlsx, Parquet), h5ad, or a GEO, GenePattern, MaxQuant or DIA-NN file."),
+]
+Samples = Annotated[
+    Path | None, Option("--samples", help="Sample sheet or .cls. Default: NAME.samples.tsv beside the file.")
+]
+GroupBy = Annotated[str | None, Option("--groupby", help="The sample sheet's column that holds the groups.")]
+Output = Annotated[Path, Option("-o", "--out", help="The file to write. Its ending picks the format.")]
+OutDir = Annotated[Path, Option("-o", "--out", help="The folder to write to.")]
+Scale = Annotated[str, Option("--scale", help="auto, log (take logs first) or as_is.")]
+Engine = Annotated[str, Option("--engine", help="python, or r to run the original R package.")]
+Seed = Annotated[int, Option("--seed", min=0, help="Seed of the random choices.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """The options of ``mv.read``, under its names."""
+
+    samples_in_rows: Annotated[
+        bool, Option("--samples-in-rows", help="The table has a row for each sample.")
+    ] = False
+    annotation: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column that is no sample. Repeatable; * matches.")
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        Option("--columns", metavar="COLUMN", help="The only columns that are data. Repeatable; * matches."),
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="Another spelling of a gap, such as 0. Repeatable.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ',', where it is unclear.")] = None
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="Which worksheet, GEO platform or MaxQuant quantity.")
+    ] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="Encoding of a text file.")] = "utf-8"
+    calls: Annotated[Path | None, Option(help="A table of P/M/A calls.")] = None
+    detection_p: Annotated[Path | None, Option(help="A table of detection p-values.")] = None
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Decorate a command that has a keyword ``reading: Reading``: it gains an option for each field."""
+    fields = inspect.signature(Reading).parameters
+    own = [value for name, value in inspect.signature(command).parameters.items() if name != "reading"]
+
+    @functools.wraps(command)
+    def expanded(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in fields})
+        command(**arguments, reading=reading)
+
+    parameters = [value.replace(kind=value.KEYWORD_ONLY) for value in (*own, *fields.values())]
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return expanded
+
+
+def load(file: Path, samples: Path | None = None, reading: Reading | None = None) -> "AnnData":
+    """Read a command's input. What was taken as samples and as annotation is printed."""
+    from mvimpute.io._read import read
+
+    return read(file, samples, **dataclasses.asdict(reading or Reading()))
+
+
+def check_output(output: Path, *inputs: Path | None) -> None:
+    """Refuse, before any work, an output file that is one of the inputs or lies beside one as its part."""
+    from mvimpute.io._companions import companions_of
+
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name a file to write.")
+    given = [path for path in inputs if path is not None and path.exists()]
+    for path in [*given, *(found for path in given for found in companions_of(path).values())]:
+        if output.exists() and output.samefile(path):
+            raise InputError(f"{output} is an input, and would be overwritten. Choose another name.")
