@@ -1,0 +1,1 @@
+"""Analyses that follow imputation, on plain arrays: differential expression, classifiers, clustering."""
