@@ -1,5 +1,8 @@
-"""Everything that touches R."""
+"""Everything that touches R. Arrays go in and come out; no R object escapes.
 
+R starts on first use. Calls from any thread are safe, and leave R's seed and global environment as found.
+"""
 
-class RError(RuntimeError):
-    """R is missing, or a call to it failed."""
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,84 @@
+"""The embedded R: starting it, and the one way to call it."""
+
+import importlib.util
+import logging
+import os
+import shutil
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from r_bridge import _remedies
+from r_bridge._convert import from_r, to_r
+from r_bridge._errors import RError, RWarning
+
+logger = logging.getLogger("mvimpute.r")
+
+_SOURCES = Path(__file__).parent / "R"
+_starting = threading.Lock()
+
+
+def find_r() -> str | None:
+    """R's home or program, where rpy2 will look for it."""
+    home = os.environ.get("R_HOME")
+    return (home if Path(home).is_dir() else None) if home else shutil.which("R")
+
+
+@cache
+def _start() -> tuple[Any, Any]:
+    """rpy2's low-level interface, which has no conversion rules to share, and our R functions."""
+    if find_r() is None:
+        raise RError(f"This needs R, which was not found. Fix: {_remedies.install_r()}")
+    if importlib.util.find_spec("rpy2") is None:
+        raise RError(f"This needs rpy2, which is not installed. Fix: {_remedies.INSTALL_RPY2}")
+    try:
+        from rpy2 import rinterface
+
+        if not rinterface.embedded.isinitialized():
+            rinterface.embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
+            with warnings.catch_warnings():
+                # rpy2 reports each environment variable that R sets, and a start off the main thread.
+                warnings.simplefilter("ignore")
+                rinterface.initr(interactive=False)
+    except Exception as error:  # A mismatch of versions surfaces as cffi's own error type.
+        raise RError(f"rpy2 cannot load this R ({error}). Fix: {_remedies.REBUILD_RPY2}") from error
+    with rinterface.openrlib.rlock:
+        # With base as the parent, nothing that the user defines in R can shadow a function of ours.
+        functions = rinterface.baseenv["new.env"](parent=rinterface.baseenv)
+        for source in sorted(_SOURCES.glob("*.R")):
+            rinterface.baseenv["eval"](rinterface.parse(source.read_text(encoding="utf-8")), functions)
+    return rinterface, functions
+
+
+def call(function: str, *, packages: Iterable[str] = (), **arguments: Any) -> Any:
+    """Call one of the bridge's R functions, or any other as ``"package::name"``.
+
+    Arguments are passed as values, never as source. Arrays, scalars, text, None and dicts of those
+    go both ways; R has no scalars, so numbers come back as arrays and text as lists.
+    """
+    with _starting:
+        rinterface, functions = _start()
+    if "::" in function:
+        packages = [*packages, function.partition("::")[0]]
+    request = {"name": function, "packages": list(packages), "arguments": arguments}
+    with rinterface.openrlib.rlock:
+        outcome = from_r(rinterface, functions["guarded"](to_r(rinterface, request)))
+    if outcome["absent"]:
+        name = outcome["absent"][0]
+        remedy = _remedies.install_package(name, outcome["home"][0])
+        raise RError(f"This needs the R package {name}, which is not installed. Fix: {remedy}")
+    for line in outcome["output"]:
+        logger.debug("%s", line)
+    for message in dict.fromkeys(outcome["warnings"]):
+        warnings.warn(f"R: {message.strip()}", RWarning, stacklevel=3)
+    if outcome["error"]:
+        raise RError(f"R stopped in {function}: {outcome['error'][0].strip()}")
+    return outcome["value"]
+
+
+def versions(packages: Iterable[str] = ()) -> dict[str, str]:
+    """The versions of R and of those ``packages`` that are installed."""
+    return {name: version for name, (version,) in call("versions", names=list(packages)).items()}
