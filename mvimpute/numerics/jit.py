@@ -17,8 +17,8 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile with sums in the order written."""
-    return _compile(function)
+    """Compile with sums in the order written, even when called from a ``simd_kernel``."""
+    return _compile(function, fastmath=False)
 
 
 def simd_kernel(function: Function) -> Function:

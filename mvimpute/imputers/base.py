@@ -1,0 +1,45 @@
+"""What an imputer is: a function from an ``Incomplete`` matrix to ``Estimates``.
+
+It sees at least one gap, and no empty gene or sample. Its keyword-only arguments are its parameters;
+one named ``rng`` receives a Generator.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.types import Floats
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """An imputer's answer. Arrays are by gap; a NaN value asks for the gene's mean."""
+
+    values: Floats
+    sd: Floats | None = None
+    resolved: dict[str, Any] = field(default_factory=dict)
+    """Parameters chosen from the data, and what else the user may want to know of the fit."""
+    fallbacks: dict[str, int] = field(default_factory=dict)
+    """The gaps that a simpler rule filled, counted by rule."""
+
+
+def along_shorter_side(data: Incomplete, estimate: Callable[[Incomplete], Estimates]) -> Estimates:
+    """Run a model of the covariance between samples, or between genes if those are fewer.
+
+    Too few genes cannot determine the samples' covariance, and it would be larger than the matrix.
+    """
+    if data.n_rows >= data.n_columns:
+        return estimate(data)
+    flipped = estimate(data.transposed)
+    return replace(
+        flipped,
+        values=data.from_transposed(flipped.values),
+        sd=None if flipped.sd is None else data.from_transposed(flipped.sd),
+        resolved={**flipped.resolved, "covariance_between": "genes"},
+    )
+
+
+def default_rank(data: Incomplete) -> int:
+    """A fifth of the possible components, and at most 30."""
+    return min(max(round(min(data.values.shape) / 5), 1), 30)

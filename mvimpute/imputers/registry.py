@@ -1,0 +1,106 @@
+"""Every imputer by name, with its description and citation."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvimpute.errors import InputError
+from mvimpute.imputers import bpca, em, knn, lls, lsimpute, means, nipals, pls, svd
+from mvimpute.imputers.base import Estimates
+from mvimpute.numerics.incomplete import Incomplete
+
+_BO = "Bø TH, Dysvik B, Jonassen I (2004). LSimpute. Nucleic Acids Research 32:e34."
+_TROYANSKAYA = "Troyanskaya O et al. (2001). Missing value estimation methods for DNA microarrays. Bioinformatics 17:520."
+_KIM = "Kim H, Golub GH, Park H (2005). Local least squares imputation. Bioinformatics 21:187."
+_NGUYEN = "Nguyen DV, Wang N, Carroll RJ (2004). Evaluation of missing value estimation for microarray data. Journal of Data Science 2:347."
+_OBA = "Oba S et al. (2003). A Bayesian missing value estimation method for gene expression profile data. Bioinformatics 19:2088."
+_WOLD = "Wold H (1966). Estimation of principal components and related models by iterative least squares. In Multivariate Analysis, 391."
+_DEMPSTER = "Dempster AP, Laird NM, Rubin DB (1977). Maximum likelihood from incomplete data via the EM algorithm. JRSS B 39:1."
+
+
+@dataclass(frozen=True)
+class Method:
+    """An imputer and what to tell users about it."""
+
+    function: Callable[..., Estimates]
+    description: str
+    citation: str
+
+    @property
+    def signature(self) -> dict[str, inspect.Parameter]:
+        """The named arguments after the data."""
+        arguments = list(inspect.signature(self.function).parameters.values())[1:]
+        return {a.name: a for a in arguments if a.kind in (a.KEYWORD_ONLY, a.POSITIONAL_OR_KEYWORD)}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What users may set, with the defaults. None means that the data decide."""
+        return {name: a.default for name, a in self.signature.items() if name != "rng"}
+
+
+REGISTRY: dict[str, Method] = {
+    "auto": Method(lsimpute.lsa, "The most accurate method", _BO),
+    "gene_mean": Method(means.gene_mean, "The gene's mean (row average)", _TROYANSKAYA),
+    "sample_mean": Method(means.sample_mean, "The sample's mean (column average)", _TROYANSKAYA),
+    "knn": Method(knn.knn, "Weighted mean of the nearest genes by Euclidean distance", _TROYANSKAYA),
+    "knn_cor": Method(knn.knn_cor, "Weighted mean of the most correlated genes, as z-scores", _TROYANSKAYA),
+    "ols": Method(lsimpute.ols, "Weighted simple regressions on the most correlated genes", _BO),
+    "ls_array": Method(lsimpute.ls_array, "Regression on the other samples", _BO),
+    "lsa": Method(lsimpute.lsa, "Adaptive blend of ols and ls_array", _BO),
+    "lls": Method(lls.lls, "Multiple regression on the most correlated genes or samples", _KIM),
+    "pls": Method(pls.pls, "Partial least squares on all other genes", _NGUYEN),
+    "svd": Method(svd.svd, "Regression on the leading eigengenes", _TROYANSKAYA),
+    "bpca": Method(bpca.bpca, "Bayesian principal component analysis", _OBA),
+    "nipals": Method(nipals.nipals, "Principal components fitted to the observed values", _WOLD),
+    "em": Method(em.em, "Multivariate normal over the samples, fitted by EM", _DEMPSTER),
+}
+_BUILT_IN = frozenset(REGISTRY)
+
+
+def register_imputer(
+    name: str, function: Callable[..., Any], *, description: str = "", citation: str = ""
+) -> None:
+    """Add your own method, for use wherever a method is named.
+
+    Parameters
+    ----------
+    name
+        Any name but that of a built-in method.
+    function
+        Takes a genes x samples array with NaN in the gaps, on the working scale, and returns it filled.
+        Its keyword arguments become the method's parameters; one named ``rng`` receives a Generator.
+    description, citation
+        Shown by ``methods`` and in reports.
+    """
+    if name in _BUILT_IN:
+        raise InputError(f"{name!r} is a built-in method. Choose another name.")
+
+    @functools.wraps(function)
+    def estimate(data: Incomplete, **params: Any) -> Estimates:
+        filled = np.asarray(function(data.values.copy(), **params), dtype=float)
+        if filled.shape != data.values.shape:
+            raise InputError(
+                f"{name!r} returned shape {filled.shape}, not genes x samples {data.values.shape}."
+            )
+        return Estimates(filled.take(data.cells))
+
+    REGISTRY[name] = Method(estimate, description, citation)
+
+
+def methods() -> pd.DataFrame:
+    """The registered methods by name: description, parameters with their defaults, and citation."""
+    rows = {
+        name: (
+            m.description,
+            ", ".join(f"{key}={value!r}" for key, value in m.parameters.items()),
+            m.citation,
+        )
+        for name, m in REGISTRY.items()
+    }
+    columns = ["description", "parameters", "citation"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("method")

@@ -1,0 +1,71 @@
+"""A matrix with gaps, and the views of it that the algorithms keep asking for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mvimpute.numerics.types import Bools, Floats, Ints
+
+
+class Incomplete:
+    """Wraps a matrix without changing it. A vector "by gap" lists the gaps row by row."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = np.ascontiguousarray(values)
+        self.missing: Bools = np.isnan(self.values)
+        self.n_rows, self.n_columns = values.shape
+        self.cells: Ints = np.flatnonzero(self.missing)
+        self.rows, self.columns = np.divmod(self.cells, self.n_columns)
+        gaps_in_row = np.bincount(self.rows, minlength=self.n_rows)
+        self.starts: Ints = np.concatenate(([0], np.cumsum(gaps_in_row)))
+        self.row_counts: Ints = self.n_columns - gaps_in_row
+        self.column_counts: Ints = self.n_rows - np.bincount(self.columns, minlength=self.n_columns)
+
+    @cached_property
+    def incomplete_rows(self) -> Ints:
+        return np.flatnonzero(self.row_counts < self.n_columns)
+
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats]:
+        known = self.filled(0.0)
+        row_sums, column_sums = np.einsum("ij->i", known), np.einsum("ij->j", known)
+        return row_sums / np.maximum(self.row_counts, 1), column_sums / np.maximum(self.column_counts, 1)
+
+    @property
+    def row_means(self) -> Floats:
+        return self._means[0]
+
+    @property
+    def column_means(self) -> Floats:
+        return self._means[1]
+
+    def filled(self, by_gap: Floats | float) -> Floats:
+        """A copy with the gaps filled."""
+        matrix = self.values.copy()
+        matrix.ravel()[self.cells] = by_gap
+        return matrix
+
+    def residuals(self, center: Floats | float) -> Floats:
+        """``values - center``, with 0 in the gaps."""
+        matrix = self.values - center
+        matrix.ravel()[self.cells] = 0.0
+        return matrix
+
+    def additive_fill(self) -> Floats:
+        """By gap, the row's mean plus the column's mean departure from the row means: a cheap start."""
+        effects = np.einsum("ij->j", self.residuals(self.row_means[:, None])) / self.column_counts
+        unseen = np.bincount(self.rows, effects[self.columns], self.n_rows)
+        levels = self.row_means - (effects.sum() - unseen) / self.row_counts
+        return levels[self.rows] + effects[self.columns]
+
+    def hiding(self, hidden: Bools) -> "Incomplete":
+        """The same matrix with more gaps."""
+        return Incomplete(np.where(hidden, np.nan, self.values))
+
+    @cached_property
+    def transposed(self) -> "Incomplete":
+        return Incomplete(self.values.T)
+
+    def from_transposed(self, by_gap: Floats) -> Floats:
+        """Reorder a vector from the gaps of ``transposed`` to ours."""
+        return by_gap[np.argsort(self.transposed.columns, kind="stable")]

@@ -1,0 +1,67 @@
+"""Linear algebra on the many small matrices where a LAPACK call would cost more than the work."""
+
+import numpy as np
+
+from mvimpute.numerics.jit import simd_kernel
+from mvimpute.numerics.types import Floats
+
+
+@simd_kernel
+def invert(matrix: Floats, size: int) -> float:
+    """Invert the leading block of a positive definite matrix in place; return its log determinant."""
+    log_determinant, determinant = 0.0, 1.0
+    pivot_row = matrix[-1]  # The caller leaves a spare last row.
+    for pivot in range(size):
+        scale = 1 / matrix[pivot, pivot]
+        determinant *= matrix[pivot, pivot]
+        if not 1e-100 < determinant < 1e100:
+            log_determinant, determinant = log_determinant + np.log(determinant), 1.0
+        matrix[pivot, pivot] = 1.0
+        for j in range(size):
+            pivot_row[j] = matrix[pivot, j] * scale
+        for i in range(size):
+            factor = matrix[i, pivot]
+            matrix[i, pivot] = 0.0
+            for j in range(size):
+                matrix[i, j] -= factor * pivot_row[j]
+        for j in range(size):
+            matrix[pivot, j] = pivot_row[j]
+    return log_determinant + np.log(determinant)
+
+
+@simd_kernel
+def solve(matrix: Floats, size: int, vector: Floats) -> float:
+    """Overwrite ``vector`` with the solution, and the lower triangle of ``matrix`` with its Cholesky factor.
+
+    Returns the smallest pivot over the largest diagonal entry; near 0 or NaN, the solution is unreliable.
+    """
+    smallest, largest = np.inf, 0.0
+    for i in range(size):
+        largest = max(largest, matrix[i, i])
+        for j in range(i, size):
+            total = matrix[j, i]
+            for k in range(i):
+                total -= matrix[j, k] * matrix[i, k]
+            matrix[j, i] = total
+        smallest = min(smallest, matrix[i, i])
+        scale, total = 1 / np.sqrt(matrix[i, i]), vector[i]
+        for j in range(i, size):
+            matrix[j, i] *= scale
+        for k in range(i):
+            total -= matrix[i, k] * vector[k]
+        vector[i] = total * scale
+    for i in range(size - 1, -1, -1):
+        value = vector[i] / matrix[i, i]
+        vector[i] = value
+        for k in range(i):
+            vector[k] -= matrix[i, k] * value
+    return smallest / largest
+
+
+def principal_axes(matrix: Floats, count: int) -> tuple[Floats, float]:
+    """Up to ``count`` leading right singular vectors, as columns, and their share of the sum of squares."""
+    tall = matrix.shape[0] >= matrix.shape[1]
+    eigenvalues, vectors = np.linalg.eigh(matrix.T @ matrix if tall else matrix @ matrix.T)
+    kept = np.flatnonzero(eigenvalues > 1e-14 * eigenvalues[-1])[::-1][:count]
+    axes = vectors[:, kept] if tall else matrix.T @ (vectors[:, kept] / np.sqrt(eigenvalues[kept]))
+    return np.ascontiguousarray(axes), float(eigenvalues[kept].sum() / max(eigenvalues.sum(), 1e-300))
