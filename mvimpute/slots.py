@@ -84,6 +84,20 @@ def write_layer(adata: AnnData, key: str, matrix: NDArray[Any]) -> None:
     adata.layers[key] = matrix.T
 
 
+def float_type(adata: AnnData, layer: str | None) -> np.dtype[Any]:
+    """The type for a layer derived from this one: its own if it is a float type, else float64."""
+    dtype = np.dtype(stored_layer(adata, layer).dtype)
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
+
+
+def check_new_key(key_added: str, layer: str | None) -> None:
+    """Refuse a key that would overwrite the layer being read, or that h5ad cannot hold."""
+    if key_added == layer:
+        raise InputError(f"key_added={key_added!r} would overwrite the layer being read. Choose another key.")
+    if not isinstance(key_added, str) or not key_added or "/" in key_added:
+        raise InputError(f'key_added must be a name without "/", not {key_added!r}.')
+
+
 def writable(adata: AnnData, copy: bool = False) -> AnnData:
     """The object to write results to. Call it once computing is done, so that errors change nothing."""
     if copy:
@@ -100,7 +114,7 @@ def resolve_scale(adata: AnnData, values: Floats, scale: str = "auto") -> Scale:
     hint = None if "log1p" in adata.uns else adata.uns.get(SCALE_HINT)
     if scale != "auto":
         raw, reason = scale == "log", f"scale={scale!r} was asked for"
-    elif hint == "log" or (hint == "raw" and not _could_be_logs(values)):
+    elif hint is not None and hint == ("log" if _could_be_logs(values) else "raw"):
         raw, reason = hint == "raw", f"the source holds {hint} values"
     else:
         raw = looks_raw(values)
@@ -108,6 +122,17 @@ def resolve_scale(adata: AnnData, values: Floats, scale: str = "auto") -> Scale:
     chosen = log_scale(values, reason) if raw else Scale(reason=reason)
     logger.info("Working scale: %s.", chosen)
     return chosen
+
+
+def scale_record(scale: Scale) -> dict[str, Any]:
+    """The entries that describe the working scale in a ``uns`` record."""
+    kind = "as_is" if scale.transform == "none" else "log"
+    return {
+        "scale": kind,
+        "transform": scale.transform,
+        "cofactor": scale.cofactor,
+        "scale_reason": scale.reason,
+    }
 
 
 def _could_be_logs(values: Floats) -> bool:

@@ -30,6 +30,8 @@ class Method:
     function: Callable[..., Estimates]
     description: str
     citation: str
+    compared_up_to: float = np.inf
+    """With more samples than this, ``tl.compare`` runs the method only if it is named."""
 
     @property
     def signature(self) -> dict[str, inspect.Parameter]:

@@ -25,7 +25,15 @@ class Fit:
     fallbacks: dict[str, int]
 
 
-def impute(values: Floats, method: str = "auto", *, rng: Seed = 0, **params: Any) -> Fit:
+def impute(
+    values: Floats,
+    method: str = "auto",
+    *,
+    sd: bool = False,
+    engine: str = "python",
+    rng: Seed = 0,
+    **params: Any,
+) -> Fit:
     """Fill the NaNs of a genes x samples matrix, on the scale it has."""
     check_parameters(method, params)
     params = REGISTRY[method].parameters | params

@@ -1,0 +1,93 @@
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, echo
+
+from mvimpute.cli import options
+from mvimpute.cli.console import print_table
+from mvimpute.errors import InputError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_TABLE, _H5AD, _RANKING, _DE, _REPORT = _OUTPUTS = (
+    "imputed.tsv",
+    "imputed.h5ad",
+    "ranking.tsv",
+    "de.tsv",
+    "report.html",
+)
+
+
+@options.reading_options
+def run(
+    file: options.File,
+    out: options.OutDir,
+    samples: options.Samples = None,
+    groupby: options.GroupBy = None,
+    method: Annotated[list[str] | None, Option(help="Compare only these methods. Repeatable.")] = None,
+    replicates: Annotated[int, Option(min=1, help="How many times to hide values.")] = 5,
+    scale: options.Scale = "auto",
+    seed: options.Seed = 0,
+    *,
+    reading: options.Reading,
+) -> None:
+    """Diagnose the gaps, compare the methods, impute with the best, and write a report."""
+    import mvimpute as mv
+
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Name a folder for --out.")
+    for name in _OUTPUTS:
+        options.check_output(out / name, file, samples)
+    adata = options.load(file, samples, reading)
+    mv.tl.diagnose(adata, groupby, scale=scale)
+    _print_gaps(adata)
+    mv.tl.compare(adata, method, groupby=groupby, replicates=replicates, scale=scale, rng=seed)
+    _print_ranking(adata)
+    mv.pp.impute(adata, adata.uns["compare"]["recommended"], scale=scale, sd=True, rng=seed)
+    if groupby is not None:
+        reference, group = adata.uns["compare"]["groups"]
+        mv.tl.de(adata, groupby, group=group, reference=reference, scale=scale, rng=seed)
+
+    mv.write(adata, out / _H5AD)
+    mv.write(adata, out / _TABLE)
+    mv.io.write_table(mv.get.ranking(adata), out / _RANKING)
+    if groupby is not None:
+        mv.io.write_table(mv.get.de(adata), out / _DE)
+    mv.report.write_report(
+        adata, out / _REPORT, source=file.name, command=shlex.join(["mvimpute", *sys.argv[1:]])
+    )
+    echo(
+        f"Filled {adata.uns['imputed']['n_imputed']:,} values: {out / _TABLE}, with error bars in {out / _H5AD}."
+    )
+    echo(f"Read {out / _REPORT} next.")
+
+
+def _print_gaps(adata: "AnnData") -> None:
+    found = adata.uns["missingness"]
+    echo(f"Missing: {found['n_missing']:,} values ({found['fraction_missing']:.1%}).")
+    if found["detection_limit"]["detected"]:
+        echo("Low values go missing more often, as under a detection limit.")
+
+
+def _print_ranking(adata: "AnnData") -> None:
+    record = adata.uns["compare"]
+    ranking, params = record["ranking"], record["params"]
+    echo(f"\nError on {params['rate']:.1%} of the known values, hidden {params['replicates']} times:")
+    shown = ranking[["rank", "lrmse"]].rename(columns={"lrmse": "LRMSE"})
+    shown["95% interval"] = [
+        f"{low:.4g} to {high:.4g}" if low == low else ""
+        for low, high in zip(ranking["lrmse_low"], ranking["lrmse_high"], strict=True)
+    ]
+    for measure, title in (("blci_limma", "DE"), ("youden_knn", "classes"), ("ari_kmeans_10", "clusters")):
+        if measure in ranking:
+            shown[title] = ranking[measure].round(3)
+    shown["seconds"] = ranking["seconds"].round(2)
+    notes = ranking["tied_with_best"].map({True: "tied", False: ""}).mask(ranking["recommended"], "best")
+    print_table(shown.assign(**{"": notes.mask(ranking["error"] != "", "failed")}).reset_index())
+    if "groups" in record:
+        echo(
+            "DE is limma's BLCI, classes KNN's Youden index, clusters K-means' adjusted Rand index; 1 is best."
+        )
+    echo(f"Recommended: {record['recommended']}\n")

@@ -1,0 +1,118 @@
+"""The trials behind ``compare``: hide, impute, score."""
+
+import itertools
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvimpute import imputers, metrics, slots
+from mvimpute.errors import InputError, check_choice
+from mvimpute.numerics.detection import DetectionLimit
+from mvimpute.numerics.masks import INTENSITY_SLOPE, MECHANISMS, draw_mask
+from mvimpute.numerics.progress import progress
+from mvimpute.numerics.scale import Scale
+from mvimpute.numerics.types import Bools, Floats
+
+_EXAMPLES = 1000
+_FEWEST_GAPS_TO_COPY = 100
+
+
+@dataclass(frozen=True)
+class Hider:
+    """How the masks are drawn."""
+
+    rate: float
+    mechanism: str
+    slope: float = INTENSITY_SLOPE
+
+    @classmethod
+    def like(cls, values: Floats, limit: DetectionLimit, rate: float | None, mechanism: str) -> "Hider":
+        """Fill in what the caller left open from the gaps that ``values`` has."""
+        check_choice("mechanism", mechanism, ("auto", *MECHANISMS))
+        gaps = np.count_nonzero(np.isnan(values))
+        if rate is None:
+            # Small data need a larger share for a stable error.
+            rate = float(np.clip(max(gaps, 2000) / values.size, 0.005, 0.1)) if gaps else 0.05
+        if mechanism == "auto" and limit.detected:
+            return cls(rate, "intensity", limit.slope)
+        if mechanism == "auto":
+            mechanism = "pattern" if gaps >= _FEWEST_GAPS_TO_COPY else "random"
+        return cls(rate, mechanism)
+
+    def draw(self, values: Floats, rng: np.random.Generator) -> Bools:
+        return draw_mask(values, self.rate, self.mechanism, rng, slope=self.slope)
+
+
+class ImpactJudge:
+    """Downstream impact on data that have gaps of their own.
+
+    Those gaps get one fill, the same for every method, so that only the hidden values differ.
+    """
+
+    def __init__(self, values: Floats, groups: pd.Categorical, rng: np.random.Generator) -> None:
+        from mvimpute.downstream.impact import Impact  # Slow to load, and most comparisons do without.
+
+        sizes = groups.value_counts().sort_values(ascending=False, kind="stable")
+        if len(sizes) < 2 or sizes.iloc[1] < 2:
+            raise InputError(
+                f"Impact needs two groups of at least two samples; the sizes are {sizes.to_dict()}."
+            )
+        self.groups = sorted(sizes.index[:2])
+        if len(sizes) > 2:
+            slots.logger.info("Impact is measured between the two largest groups, %r and %r.", *self.groups)
+        self._samples = groups.isin(self.groups)
+        self._reference = imputers.impute(values, "em").values
+        self.impact = Impact(
+            self._reference[:, self._samples], (groups == self.groups[1])[self._samples], rng=rng
+        )
+
+    def measure(self, filled: Floats, hidden: Bools) -> dict[str, float]:
+        return self.impact.measure(np.where(hidden, filled, self._reference)[:, self._samples])
+
+
+def run(
+    values: Floats,
+    scale: Scale,
+    contestants: dict[str, tuple[str, dict[str, Any]]],
+    hider: Hider,
+    judge: ImpactJudge | None,
+    streams: list[np.random.Generator],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each replicate and method, and some of the first replicate's hidden values."""
+    masks = [hider.draw(values, stream) for stream in streams]
+    seeds = [int(stream.integers(2**31)) for stream in streams]
+    trials = list(itertools.product(range(len(streams)), contestants))
+    rows, examples = [], {}
+    for replicate, label in progress(trials, "Comparing methods"):
+        (method, params), hidden = contestants[label], masks[replicate]
+        row: dict[str, Any] = {"method": label, "replicate": replicate, "error": ""}
+        masked, start = np.where(hidden, np.nan, values), time.perf_counter()
+        try:
+            filled = imputers.impute(masked, method, rng=seeds[replicate], **params).values
+            row |= {"seconds": time.perf_counter() - start, **_errors(values, filled, hidden, scale)}
+            row |= judge.measure(filled, hidden) if judge else {}
+        except Exception as error:  # Anyone's code may run here, and it must not cost the others their turn.
+            row["error"] = f"{type(error).__name__}: {error}"
+        else:
+            if label not in examples:
+                step = -(-np.count_nonzero(hidden) // _EXAMPLES)
+                pairs = {"true": values[hidden][::step], "imputed": filled[hidden][::step]}
+                examples[label] = pd.DataFrame({"method": label, **pairs})
+        rows.append(row)
+    shown = (
+        pd.concat(examples.values(), ignore_index=True).astype({"method": "category"})
+        if examples
+        else pd.DataFrame()
+    )
+    return pd.DataFrame(rows), shown
+
+
+def _errors(values: Floats, filled: Floats, hidden: Bools, scale: Scale) -> dict[str, float]:
+    errors = {"lrmse": metrics.lrmse(values, filled, hidden, logged=True)}
+    if scale.transform != "none":
+        raw = scale.inverse(values[hidden]), scale.inverse(filled[hidden]), hidden[hidden]
+        errors |= {"rmse": metrics.rmse(*raw), "rae": metrics.rae(*raw)}
+    return errors
