@@ -84,6 +84,6 @@ def check_output(output: Path, *inputs: Path | None) -> None:
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
     given = [path for path in inputs if path is not None and path.exists()]
-    for path in [*given, *(found for path in given for found in companions_of(path).values())]:
+    for path in [*given, *(found for file in given for found in companions_of(file).values())]:
         if output.exists() and output.samefile(path):
             raise InputError(f"{output} is an input, and would be overwritten. Choose another name.")

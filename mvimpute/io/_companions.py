@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-COMPRESSIONS = (".gz", ".bz2", ".zst")
-PARTS = ("samples", "calls", "detection_p")
+MASK = "imputed_mask"
+_COMPRESSIONS = (".gz", ".bz2", ".zst")
 
 
 def ending(path: Path) -> str:
@@ -11,22 +11,27 @@ def ending(path: Path) -> str:
     return _uncompressed(path).suffix.lower()
 
 
-def companion_path(path: Path, part: str) -> Path:
-    """Where a table's own companion lies: ``a.PART`` for ``a.tsv``, and ``a.csv.PART`` for ``a.csv``."""
-    plain = _uncompressed(path)
-    return path.with_name(f"{plain.stem if ending(path) == '.tsv' else plain.name}.{part}")
+def companion_path(path: Path, name: str) -> Path:
+    """A file of this table's own: ``a.NAME`` for ``a.tsv``, and ``a.csv.NAME`` for ``a.csv``."""
+    return path.with_name(f"{path.stem if path.suffix == '.tsv' else path.name}.{name}")
+
+
+def part_path(path: Path, part: str) -> Path:
+    """Where ``write`` puts a part of the table. Beside a compressed or binary table, matrices are gzipped."""
+    is_packed = part != "samples" and path.suffix.lower() in (".gz", ".parquet")
+    return companion_path(path, f"{part}.tsv.gz" if is_packed else f"{part}.tsv")
 
 
 def companions_of(path: Path) -> dict[str, Path]:
     """The sample sheet, calls and detection p-values that lie beside ``path``."""
-    found = {}
-    for part in PARTS:
-        for name in (f"{part}.tsv", f"{part}.tsv.gz"):
-            for candidate in (companion_path(path, name), path.with_name(f"{_uncompressed(path).stem}.{name}")):
-                if part not in found and candidate.is_file():
-                    found[part] = candidate
+    stems = [companion_path(path, "").name, f"{_uncompressed(path).stem}."]
+    found: dict[str, Path] = {}
+    for part in ("samples", "calls", "detection_p"):
+        for name in (f"{stem}{part}{suffix}" for stem in stems for suffix in (".tsv", ".tsv.gz")):
+            if (candidate := path.with_name(name)).is_file():
+                found.setdefault(part, candidate)
     return found
 
 
 def _uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path

@@ -1,34 +1,183 @@
-"""Writing a file."""
+"""``mv.write``: h5ad, or a table and the files that go with it."""
 
-import os
+import logging
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+import anndata
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from mvimpute import slots
-from mvimpute.errors import check_choice
-from mvimpute.io._companions import ending
+from mvimpute.errors import InputError, warn
+from mvimpute.io._annotation import free_heading, kinds_of
+from mvimpute.io._companions import MASK, ending, part_path
+from mvimpute.io._delimited import write_delimited
+from mvimpute.io._files import PathLike, is_input
+from mvimpute.io._record import Record, load_record, record_path
 from mvimpute.io.atomic import atomic_path
+from mvimpute.numerics.types import Bools
+
+logger = logging.getLogger("mvimpute")
+
+_TEXT = (".tsv", ".txt", ".csv")
+_CALL_LETTERS = np.array(["A", "M", "P"])
 
 
-def check_format(path: str | os.PathLike[str], *, table: bool = False) -> None:
+def check_format(path: PathLike, *, table: bool = False) -> None:
     """Refuse, before any work, a name that ``write`` (or with ``table``, ``write_table``) cannot write."""
-    check_choice("output format", ending(Path(path)), (".tsv", ".csv") if table else (".tsv", ".csv", ".h5ad"))
+    text = _TEXT if table else (*_TEXT, ".gct")
+    binary = (".xlsx", ".parquet") if table else (".xlsx", ".parquet", ".h5ad")
+    if (
+        not Path(path).name.lower().removesuffix(".gz").endswith(text)
+        and Path(path).suffix.lower() not in binary
+    ):
+        raise InputError(
+            f"Cannot tell what to write from the name {path}. End it in {', '.join(binary)}, or "
+            f"{', '.join(text)} with or without .gz."
+        )
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
 
 
-def write_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a table of results, with its index as the first column."""
-    with atomic_path(Path(path)) as partial:
-        table.to_csv(partial, sep="," if ending(partial) == ".csv" else "\t")
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a table of results as TSV, CSV, xlsx or Parquet, with its index as the first column."""
+    check_format(path, table=True)
+    with atomic_path(Path(path).expanduser()) as partial:
+        _write_grid(partial, _with_names(table, "gene"), [], np.empty((len(table), 0)))
 
 
-def write(adata: AnnData, path: str | os.PathLike[str], layer: str | None = "auto") -> None:
-    """Write h5ad, or one layer as a table."""
-    if ending(Path(path)) == ".h5ad":
-        with atomic_path(Path(path)) as partial:
-            adata.write_h5ad(partial)
-        return
-    if layer == "auto":
-        layer = "imputed" if "imputed" in adata.layers else None
-    write_table(pd.DataFrame(slots.read_layer(adata, layer), adata.var_names, adata.obs_names), path)
+def write(adata: AnnData, path: PathLike, layer: str | None = "auto") -> None:
+    """Write the data, atomically and never over a file that they were read from.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    path
+        Its ending picks the format. ``.h5ad`` holds everything. ``.tsv``, ``.csv``, ``.gct`` (each also
+        with ``.gz``), ``.xlsx`` and ``.parquet`` hold one layer, with genes in rows after the columns of
+        ``var``. Beside ``NAME.tsv`` go ``NAME.imputed_mask.tsv`` (1 where a cell was filled),
+        ``NAME.samples.tsv``, any calls and detection p-values, and ``NAME.mvimpute.json``.
+    layer
+        The layer that a table holds. ``"auto"`` is ``"imputed"`` if there is one, and otherwise ``X``.
+    """
+    path = Path(path).expanduser()
+    check_format(path)
+    if not isinstance(adata, AnnData):
+        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. The order is write(adata, path).")
+    if is_input(adata, path):
+        raise InputError(f"{path} is an input, and would be overwritten. Choose another name.")
+    if ending(path) == ".h5ad":
+        _write_h5ad(adata, path)
+    else:
+        _write_layer(
+            adata, path, ("imputed" if "imputed" in adata.layers else None) if layer == "auto" else layer
+        )
+    logger.info("Wrote %s.", path)
+
+
+def _write_h5ad(adata: AnnData, path: Path) -> None:
+    # Writing turns text columns into categories in place, so it gets frames of its own.
+    parts = {name: getattr(adata, name) for name in ("X", "uns", "obsm", "varm", "obsp", "varp", "raw")}
+    layers = {key: layer for key, layer in adata.layers.items() if key is not None}
+    with warnings.catch_warnings(), anndata.settings.override(allow_write_nullable_strings=True):
+        warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+        shallow = AnnData(obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, **parts)
+        with atomic_path(path) as partial:
+            shallow.write_h5ad(partial)
+
+
+def _write_layer(adata: AnnData, path: Path, layer: str | None) -> None:
+    values = slots.read_layer(adata, layer)
+    if values.size == 0 or values.dtype.kind not in "bfiu":
+        raise InputError(f"There are no numbers to write: {adata.n_obs} samples x {adata.n_vars} genes.")
+    filled = _filled_cells(adata, layer)
+    samples, genes = list(adata.obs_names), _with_names(adata.var[[]], "gene")
+    parts = {}
+    if filled is not None:
+        parts[MASK] = genes, samples, filled
+    if adata.obs.shape[1]:
+        parts["samples"] = _with_names(adata.obs, "sample"), [], np.empty((adata.n_obs, 0))
+    if "call" in adata.layers:
+        parts["calls"] = genes, samples, slots.read_layer(adata, "call")
+    if "detection_p" in adata.layers:
+        parts["detection_p"] = genes, samples, slots.read_layer(adata, "detection_p")
+
+    earlier = load_record(path)
+    ours = (
+        {part for part in earlier.sizes if earlier.describes(part, part_path(path, part))}
+        if earlier
+        else set()
+    )
+    ours = {part for part in ours if not is_input(adata, part_path(path, part))}
+    # Every file is complete before the first takes its name.
+    with ExitStack() as pending:
+        record = pending.enter_context(atomic_path(record_path(path)))
+        table = pending.enter_context(atomic_path(path))
+        first = "Name" if ending(path) == ".gct" else "gene"
+        _write_grid(table, _with_names(adata.var, first, samples), samples, values, filled)
+        sizes = {"table": table.stat().st_size}
+        for part, (labels, names, matrix) in parts.items():
+            target = part_path(path, part)
+            if target.exists() and part not in ours and part != MASK:
+                if not is_input(adata, target):
+                    warn(f"{target} is there already and is left as it is. It will be read with {path.name}.")
+                continue
+            partial = pending.enter_context(atomic_path(target))
+            _write_grid(
+                partial, labels, names, _CALL_LETTERS[matrix.astype(int)] if part == "calls" else matrix
+            )
+            sizes[part] = partial.stat().st_size
+        _record(adata, layer, sizes).save(record)
+    for part in ours & {MASK, "samples", "calls", "detection_p"} - set(sizes):
+        part_path(path, part).unlink()
+    if filled is not None:
+        logger.info("The filled cells are marked in %s.", part_path(path, MASK))
+
+
+def _filled_cells(adata: AnnData, layer: str | None) -> Bools | None:
+    if layer is not None:
+        return slots.read_layer(adata, f"{layer}_mask") if f"{layer}_mask" in adata.layers else None
+    # A table that we wrote comes back as X, with its mask.
+    return slots.read_layer(adata, MASK) if MASK in adata.layers and "imputed" not in adata.layers else None
+
+
+def _record(adata: AnnData, layer: str | None, sizes: dict[str, int]) -> Record:
+    is_imputed = layer is not None and MASK in sizes
+    keeps_scale = (layer is None or is_imputed) and "log1p" not in adata.uns
+    return Record(
+        sizes,
+        kinds_of(adata.var),
+        kinds_of(adata.obs),
+        adata.var.index.name,
+        adata.obs.index.name,
+        scale=adata.uns.get(slots.SCALE_HINT) if keeps_scale else None,
+        imputation=adata.uns.get(layer) if is_imputed else None,
+    )
+
+
+def _with_names(frame: pd.DataFrame, heading: str, beside: Sequence[str] = ()) -> pd.DataFrame:
+    """The frame with its index as the first column."""
+    heading = free_heading(str(frame.index.name or heading), {*map(str, frame.columns), *beside})
+    return frame.reset_index(names=heading)
+
+
+def _write_grid(
+    path: Path, labels: pd.DataFrame, names: list[str], values: np.ndarray, filled: Bools | None = None
+) -> None:
+    if values.dtype == bool:
+        values = values.view(np.int8)
+    if ending(path) == ".xlsx":
+        from mvimpute.io._xlsx import write_workbook
+
+        write_workbook(path, labels, names, values, filled)
+    elif ending(path) == ".parquet":
+        from mvimpute.io._parquet import write_parquet
+
+        write_parquet(path, labels, names, values)
+    else:
+        write_delimited(path, labels, names, values)

@@ -1,13 +1,142 @@
-"""Sample sheets."""
+"""Sample sheets, matched to the samples by name."""
 
-import os
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import pandas as pd
 from anndata import AnnData
 
+from mvimpute import slots
+from mvimpute.errors import InputError, name_some, warn
+from mvimpute.io._annotation import annotation_frame
+from mvimpute.io._cells import unescape_formula
+from mvimpute.io._companions import ending
+from mvimpute.io._files import PathLike, note_input, open_rows, reading
+from mvimpute.io._genepattern import read_cls
+from mvimpute.io._grid import Grid, find_header, without_remarks
+from mvimpute.io._names import KEYS, match_names, without_ending
+from mvimpute.io._record import Record
+from mvimpute.io._rows import SEPARATOR, Row, text_lines
 
-def attach_samples(adata: AnnData, path: str | os.PathLike[str]) -> None:
-    """Join a sample sheet to ``adata.obs`` by name."""
-    sheet = pd.read_csv(path, sep="\t", index_col=0, converters={0: str})
-    for name, column in sheet.reindex(adata.obs_names).items():
-        adata.obs[name] = column
+logger = logging.getLogger("mvimpute")
+
+MAX_SHEET_CHARACTERS = 50_000_000
+
+
+def attach_samples(adata: AnnData, path: PathLike, *, encoding: str = "utf-8") -> None:
+    """Join a sample sheet to ``adata.obs``.
+
+    Parameters
+    ----------
+    adata
+        Gains the sheet's columns in ``obs``, which replace any of the same name. Samples that the sheet
+        lacks get NaN, and are named in a warning.
+    path
+        A table with a header and a column of sample names, in any order. Case, outer spaces, and the
+        folder and ending of a CEL or mass-spectrometry file are ignored where that is unambiguous.
+        A ``.cls`` file has no names: it gives ``obs["class"]`` in the samples' order.
+    encoding
+        The encoding of a text file.
+    """
+    SampleSheet(Path(path), encoding).attach(adata)
+
+
+class SampleSheet:
+    """A sheet's rows. With a ``record``, it is one that we wrote, and is taken literally."""
+
+    def __init__(self, path: Path, encoding: str, record: Record | None = None) -> None:
+        self.path, self._encoding, self._record = path, encoding, record
+        self._rows: list[Row] = []
+        with reading(path):
+            if ending(path) != ".cls":
+                rows, self._delimiter = open_rows(path, encoding, ours=record is not None)
+                size = 0
+                for row in rows:
+                    self._rows.append(row)
+                    if (size := size + len(row.text) + 50) > MAX_SHEET_CHARACTERS:
+                        raise InputError("it is too large for a sample sheet. Is it the table of values?")
+
+    def lists(self) -> Callable[[str], bool]:
+        """A test of whether some row starts with this name."""
+        firsts = {without_ending(row.first) for row in self._rows[1:]}
+        return lambda name: without_ending(name) in firsts
+
+    def attach(self, adata: AnnData) -> None:
+        with reading(self.path):
+            labels = self._cls(adata) if ending(self.path) == ".cls" else self._matched(adata)
+        obs = slots.writable(adata).obs
+        if obs.index.name in labels:
+            obs.index.name = None  # h5ad cannot hold both under one name.
+        for name, column in labels.items():
+            obs[name] = column.values
+        note_input(adata, self.path)
+        logger.info("Sample sheet %s: %s.", self.path.name, name_some(labels.columns))
+
+    def _cls(self, adata: AnnData) -> pd.DataFrame:
+        name, labels = read_cls(text_lines(self.path, self._encoding))
+        if len(labels) != adata.n_obs:
+            raise InputError(f"it has {len(labels):,} labels, and the data have {adata.n_obs:,} samples.")
+        return annotation_frame(list(adata.obs_names), [(name, labels)], labels=True)
+
+    def _matched(self, adata: AnnData) -> pd.DataFrame:
+        samples = list(adata.obs_names)
+        header, columns = self._columns(samples)
+        matches = [match_names(samples, column) for column in columns]
+        key = max(range(len(columns)), key=lambda column: (matches[column] >= 0).sum())
+        names, found = columns[key], matches[key]
+        matched = int((found >= 0).sum())
+        genes = set(adata.var_names)
+        if matched < len(samples) / 2 and sum(name in genes for name in columns[0]) > max(
+            len(names) / 2, matched
+        ):
+            raise InputError(
+                "it names the table's genes and not its samples, so the table looks transposed. "
+                "Switch --samples-in-rows (samples_in_rows= in Python)."
+            )
+        if not matched:
+            raise InputError(
+                f"none of its names ({name_some(names, most=4)}) is a sample ({name_some(samples, most=4)})."
+            )
+        if names != samples:
+            _check_repeats(names, columns, {names[row] for row in found if row >= 0})
+        if lacking := [name for name, row in zip(samples, found, strict=True) if row < 0]:
+            if match_names(lacking, [header[key]]).max() >= 0:
+                raise InputError(f"its first row is the sample {header[key]!r}. Add a header row.")
+            warn(
+                f"Not in the sample sheet {self.path.name}, so without labels: {name_some(lacking, most=20)}."
+            )
+        used = {names[row] for row in found if row >= 0}
+        if spare := [name for name in names if name not in used]:
+            warn(f"In the sample sheet {self.path.name}, but not in the data: {name_some(spare, most=20)}.")
+        labels = [
+            (name, [column[row] if row >= 0 else "" for row in found])
+            for position, (name, column) in enumerate(zip(header, columns, strict=True))
+            if position != key and (name or any(column))
+        ]
+        kinds = self._record.obs if self._record else None
+        return annotation_frame(
+            samples, labels, labels=True, kinds=kinds, decimal_comma=self._delimiter == ";"
+        )
+
+    def _columns(self, samples: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+        rows = iter(self._rows)
+        if self._record:
+            header = next(rows).text.split(SEPARATOR)
+        else:
+            known = set(map(KEYS[-1], samples))
+            header, rows = find_header(rows, lambda cells: known & set(map(KEYS[-1], cells)), is_text=True)
+            rows = without_remarks(rows, header)
+        tidy = unescape_formula if self._record else str.strip
+        blocks = Grid(header, rows, pad=True).blocks()
+        cells = [tidy(cell) for block in blocks for cell in block.cells.to_pylist()]
+        if not cells:
+            raise InputError("the sheet has a header and no rows.")
+        return list(map(tidy, header)), [cells[column :: len(header)] for column in range(len(header))]
+
+
+def _check_repeats(names: list[str], columns: list[list[str]], used: set[str]) -> None:
+    seen: dict[str, tuple[str, ...]] = {}
+    for name, row in zip(names, zip(*columns, strict=True), strict=True):
+        if name in used and seen.setdefault(name, row) != row:
+            raise InputError(f"it lists the sample {name!r} twice, with different labels.")

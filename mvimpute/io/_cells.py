@@ -1,0 +1,146 @@
+"""What a cell's text means: a number, a gap, a detection call or plain text."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvimpute import slots
+from mvimpute.errors import InputError
+from mvimpute.numerics.types import Bools, Floats
+
+GAPS = ("", "na", "nan", "null", "#n/a", "n/a", "<na>", "none", "filtered")
+_USUAL_GAPS = ("", "NA", "NaN", "null")
+_NUMBER_LIKE = r"(?i)^[-+−]?([.,]?[0-9][0-9.,'’ \xa0" "\u202f" r"]*(e[-+]?[0-9]+)?|inf(inity)?)$"  # noqa: RUF001
+_SPACERS = "['’ \xa0\u202f]"  # noqa: RUF001
+_CALLS = {
+    **dict.fromkeys(("p", "present", "true", "2"), slots.PRESENT),
+    **dict.fromkeys(("m", "marginal", "1"), slots.MARGINAL),
+    **dict.fromkeys(("a", "absent", "false", "0", "nc", "no call", *GAPS), slots.ABSENT),
+}
+
+
+class BadCell(Exception):
+    """The cell at ``position`` cannot be read. The caller knows its line and column."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        self.position, self.cause = position, cause
+
+
+def is_value(cell: str) -> bool:
+    """True for a number in any style, or a gap that is spelled out."""
+    return bool(cell) and (cell.lower() in GAPS or re.match(_NUMBER_LIKE, cell) is not None)
+
+
+def is_call(cell: str) -> bool:
+    return bool(cell) and cell.lower() in _CALLS
+
+
+def matching(cells: pa.Array, pattern: str) -> Bools:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def number_like(cells: pa.Array) -> Bools:
+    return matching(cells, _NUMBER_LIKE)
+
+
+def without_gaps(cells: pa.Array, missing: Sequence[str] = ()) -> pa.Array:
+    """The cells, trimmed, with null for each gap."""
+    cells = pc.utf8_trim_whitespace(cells)
+    spellings = pa.array([*GAPS, *(spelling.strip().lower() for spelling in missing)])
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), spellings), None, cells)
+
+
+def _style(decimal: str, grouped: bool = True) -> str:
+    """A pattern for numbers with this decimal mark, whose thousands may be ``grouped`` by the other."""
+    marks = f"{_SPACERS}|[{_other(decimal)}]" if grouped else _SPACERS
+    whole = f"([0-9]+|[1-9][0-9]{{0,2}}(({marks})[0-9]{{3}})+)"
+    return rf"(?i)^[-+]?(({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)(e[-+]?[0-9]+)?|inf(inity)?)$"
+
+
+def _other(decimal: str) -> str:
+    return "," if decimal == "." else "."
+
+
+class Numbers:
+    """Turns cells into floats. The first cells that hold a decimal mark settle the style for the rest."""
+
+    def __init__(self, missing: Sequence[str], decimal: str | None, delimiter: str) -> None:
+        self._missing, self._delimiter = missing, delimiter
+        self._decimal, self._grouped = decimal, decimal is not None
+
+    def __call__(self, cells: pa.Array) -> Floats:
+        if self._decimal == "." or (self._decimal is None and self._delimiter != ";"):
+            try:
+                values = _floats(pc.if_else(pc.is_in(cells, pa.array(_USUAL_GAPS)), None, cells))
+            except pa.ArrowInvalid:
+                pass
+            else:
+                if self._decimal is None and (values > np.floor(values)).any():
+                    self._decimal = "."
+                return values
+        return self._tolerantly(pc.replace_substring(without_gaps(cells, self._missing), "\u2212", "-"))
+
+    def _tolerantly(self, cells: pa.Array) -> Floats:
+        if self._decimal is None:
+            self._settle(cells)
+        decimal = self._decimal or "."
+        fits = pc.match_substring_regex(cells, _style(decimal, self._grouped))
+        if (position := pc.index(fits, False).as_py()) >= 0:
+            if is_value(cells[position].as_py()):
+                raise BadCell(
+                    position, f"is not written like the other numbers, whose decimal mark is {decimal!r}."
+                )
+            raise BadCell(
+                position,
+                "is not a number. Correct it, declare it a gap with --missing, or name the column with "
+                "--annotation if it is no sample.",
+            )
+        cells = pc.replace_substring_regex(cells, f"{_SPACERS}|[+{_other(decimal)}]", "")
+        return _floats(pc.replace_substring(cells, ",", "."))
+
+    def _settle(self, cells: pa.Array) -> None:
+        texts = cells.fill_null("")
+        fits = {mark: matching(texts, _style(mark)) for mark in ".,"}
+        proofs = {mark: int((fits[mark] & ~fits[_other(mark)]).sum()) for mark in fits}
+        marked = matching(texts, "[.,]") & fits["."]
+        if any(proofs.values()):
+            self._decimal = max(proofs, key=lambda mark: proofs[mark])
+            # 7,123 among 7.123 may be a slip. Only a cell such as 7,123.4 proves thousands.
+            self._grouped = bool((fits[self._decimal] & matching(texts, "[.,].*[.,]")).any())
+        elif marked.any():
+            # Every marked cell reads both ways, like 1,234.
+            position = int(marked.argmax())
+            mark = "," if "," in texts[position].as_py() else "."
+            is_usual = (mark == ",") == (self._delimiter == ";")
+            if not is_usual and (fits["."] & ~marked).any():
+                raise BadCell(position, "may hold decimals or thousands. Say which mark is --decimal: . or ,")
+            self._decimal = mark
+
+
+def _floats(cells: pa.Array) -> Floats:
+    return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def call_codes(cells: pa.Array) -> np.ndarray:
+    """The codes of ``layers["call"]``. A cell without a call counts as absent."""
+    found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_CALLS)))
+    if found.null_count:
+        raise BadCell(pc.index(found.is_null(), True).as_py(), "is not a call: expected P, M or A.")
+    if pc.any(pc.equal(cells, "1")).as_py() and not pc.any(pc.equal(cells, "2")).as_py():
+        raise InputError("among calls of 0 and 1, a 1 may be present or marginal. Write them as P, M and A.")
+    return np.array(list(_CALLS.values()), dtype=np.int8)[found.to_numpy()]
+
+
+_FORMULA = re.compile(r"'*(=|[-+@].*[(|!])", re.DOTALL)
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
