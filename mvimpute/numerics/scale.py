@@ -62,7 +62,10 @@ def looks_raw(values: Floats) -> bool:
     observed = values[~np.isnan(values)]
     if observed.size < 3 or np.ptp(observed) == 0:
         return False
-    if np.mean(((observed - observed.mean()) / observed.std()) ** 3) < _RAW_SKEWNESS:
+    observed -= observed.mean()
+    observed /= np.abs(observed).max()
+    squares = observed * observed
+    if np.mean(squares * observed) < _RAW_SKEWNESS * squares.mean() ** 1.5:
         return False
     if values.shape[1] == 1:
         return True
