@@ -38,7 +38,8 @@ layout_among <- function(objects) {
 
 flatten_layout <- function(probe_sets, name, shape) {
   probe_sets <- as.list(probe_sets)
-  cells <- do.call(rbind, unname(probe_sets))
+  # A set without mismatch probes may come as a single column.
+  cells <- do.call(rbind, lapply(unname(probe_sets), function(set) if (ncol(set) < 2) cbind(set, NA) else set))
   list(name = name, shape = as.double(shape), probe_sets = names(probe_sets),
        sizes = vapply(probe_sets, nrow, 0L), pm = cells[, 1], mm = cells[, 2])
 }

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mvimpute.cli import options
+
+
+def mas5(
+    cel: Annotated[list[Path], Argument(help="CEL files, gzipped or not, or folders of them.")],
+    out: options.Output,
+    cdf: Annotated[
+        str | None,
+        Option(help="A CDF or .rda file, or an installed cdf package. Default: the chip's package."),
+    ] = None,
+    samples: Annotated[Path | None, Option(help="Sample sheet. Names such as AFX_1_A1 need none.")] = None,
+    engine: options.Engine = "python",
+    target: Annotated[float, Option(help="The trimmed mean that each array is scaled to.")] = 500,
+    check_chip: Annotated[bool, Option(help="Refuse a layout that is named for another chip.")] = True,
+) -> None:
+    """Compute MAS5 signal and detection calls from CEL files."""
+    import mvimpute as mv
+    from mvimpute.cli.console import print_table
+    from mvimpute.io._write import check_format
+
+    options.check_output(out, *cel, samples, Path(cdf) if cdf else None)
+    check_format(out)
+    adata = mv.read_cel(cel, cdf, samples, engine, target=target, check_chip=check_chip)
+    mv.pp.percent_present(adata)
+    mv.write(adata, out)
+    print_table(adata.obs[["percent_present"]].reset_index(names="array"))

@@ -1,0 +1,212 @@
+"""Detection calls, and the MAQC filters built on them (Rao et al. 2013)."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike, NDArray
+
+from mvimpute import slots
+from mvimpute.affy.calls import ABSENT, PRESENT, call_codes, calls_from_pvalues, present_by_group
+from mvimpute.affy.maqc import labels_from_names
+from mvimpute.errors import InputError, name_some, warn
+
+logger = logging.getLogger("mvimpute")
+
+Table = ArrayLike | pd.DataFrame | str | os.PathLike[str]
+GroupBy = str | Sequence[str] | None
+
+
+def add_calls(
+    adata: AnnData,
+    calls: Table | None = None,
+    *,
+    detection_p: Table | None = None,
+    alpha1: float = 0.04,
+    alpha2: float = 0.06,
+    copy: bool = False,
+) -> AnnData | None:
+    """Attach ready-made calls or detection p-values, from any platform.
+
+    Writes ``layers["call"]`` (0 absent, 1 marginal, 2 present) and, if given, ``layers["detection_p"]``.
+
+    Parameters
+    ----------
+    calls, detection_p
+        An array shaped like ``X``; a DataFrame, matched by name in either orientation; or a file with
+        genes in rows. Calls are P/M/A, 2/1/0 or booleans. With neither, the stored p-values are called anew.
+    alpha1, alpha2
+        Without ``calls``: the p-values below which a gene is present, or marginal.
+    """
+    layers = {}
+    if detection_p is not None:
+        try:
+            layers["detection_p"] = _aligned(adata, detection_p, "detection_p").astype(np.float64)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Detection p-values must be numbers: {error}.") from error
+    if calls is not None:
+        layers["call"] = call_codes(_aligned(adata, calls, "call"))
+    else:
+        pvalues = layers["detection_p"] if layers else slots.read_layer(adata, "detection_p")
+        layers["call"] = calls_from_pvalues(pvalues, alpha1, alpha2)
+    adata = slots.writable(adata, copy)
+    for key, matrix in layers.items():
+        slots.write_layer(adata, key, matrix)
+    return adata if copy else None
+
+
+def percent_present(adata: AnnData, *, copy: bool = False) -> AnnData | None:
+    """The share of each array's genes that are called present; marginal is not present.
+
+    Writes ``obs["percent_present"]``. `get.percent_present` gives it by group, and `get.present_anova`
+    tests whether it depends on site and pool.
+    """
+    percent = array_percent(adata)
+    adata = slots.writable(adata, copy)
+    adata.obs["percent_present"] = percent
+    return adata if copy else None
+
+
+def filter_present(
+    adata: AnnData, groupby: GroupBy = None, *, min_fraction: float = 1.0, copy: bool = False
+) -> AnnData | None:
+    """Mark, for each group, the genes that are called present in every replicate. No gene is removed.
+
+    Writes ``varm["present"]`` (a gene x group DataFrame of booleans), each sample's group to
+    ``obs["present_group"]``, and the settings to ``uns["present"]``. `get.present_sets` gives the matrices.
+
+    Parameters
+    ----------
+    groupby
+        Columns of ``obs``. By default site and pool where known, and otherwise all samples form one group.
+    min_fraction
+        The share of a group's replicates in which a gene must be present.
+    """
+    columns, groups = replicate_groups(adata, groupby)
+    present = present_by_group(read_calls(adata), groups.codes, min_fraction)
+    if groups.isna().any():
+        warn(f"These samples are in no group, and are left out: {name_some(adata.obs_names[groups.isna()])}.")
+    adata = slots.writable(adata, copy)
+    # h5ad cannot hold a slash in the name of a column.
+    names = groups.categories.str.replace("/", "|")
+    adata.varm["present"] = pd.DataFrame(present, adata.var_names, names)
+    adata.obs["present_group"] = groups
+    slots.store_record(
+        adata, "present", {"groupby": columns, "groups": groups.categories, "min_fraction": min_fraction}
+    )
+    kept = present.sum(axis=0)
+    logger.info(f"Present in a group: {kept.min():,} to {kept.max():,} of {adata.n_vars:,} genes.")
+    return adata if copy else None
+
+
+def absent_to_gaps(
+    adata: AnnData,
+    *,
+    layer: str | None = None,
+    key_added: str | None = "detected",
+    keep_marginal: bool = False,
+    copy: bool = False,
+) -> AnnData | None:
+    """Turn the values that are not called present into gaps.
+
+    Writes ``layers[key_added]``, or replaces ``X`` if ``key_added`` is None.
+
+    Parameters
+    ----------
+    layer
+        The values. None is ``X``.
+    keep_marginal
+        Make gaps of the absent calls only.
+    """
+    calls, values = read_calls(adata), slots.read_matrix(adata, layer)
+    values[calls == ABSENT if keep_marginal else calls != PRESENT] = np.nan
+    adata = slots.writable(adata, copy)
+    if key_added is None:
+        adata.X = values.T
+    else:
+        slots.write_layer(adata, key_added, values)
+    return adata if copy else None
+
+
+def has_calls(adata: AnnData) -> bool:
+    return "call" in adata.layers or "detection_p" in adata.layers
+
+
+def read_calls(adata: AnnData) -> NDArray[np.int8]:
+    """The calls as codes, genes x samples; from the p-values if there are only those."""
+    if not has_calls(adata):
+        raise InputError(
+            "The data carry no detection calls. Add them with pp.add_calls (--calls or --detection-p), "
+            "or start from CEL files."
+        )
+    if "call" in adata.layers:
+        return call_codes(slots.read_layer(adata, "call"))
+    return calls_from_pvalues(slots.read_layer(adata, "detection_p"))
+
+
+def array_percent(adata: AnnData) -> NDArray[np.float64]:
+    return 100 * (read_calls(adata) == PRESENT).mean(axis=0)
+
+
+def labelled(adata: AnnData) -> AnnData:
+    """The samples' annotation alone, with site, pool and replicate from MAQC's names where it lacks them."""
+    from_names = labels_from_names(adata.obs_names)
+    added = {name: column.array for name, column in from_names.items() if name not in adata.obs}
+    return AnnData(obs=adata.obs.assign(**added).set_axis(np.arange(adata.n_obs).astype(str)))
+
+
+def replicate_groups(adata: AnnData, groupby: GroupBy) -> tuple[list[str], pd.Categorical]:
+    """The columns that define the groups, and each sample's group."""
+    samples = labelled(adata)
+    if groupby is None:
+        groupby = [column for column in ("site", "pool") if column in samples.obs]
+        if not groupby:
+            return [], pd.Categorical(["all"] * adata.n_obs)
+    groups = slots.group_labels(samples, groupby)
+    if groups.isna().all():
+        raise InputError(f"No sample has a value in {groupby!r}.")
+    return [groupby] if isinstance(groupby, str) else list(groupby), groups
+
+
+def _aligned(adata: AnnData, table: Table, key: str) -> NDArray[Any]:
+    """Genes x samples, in the order of ``adata``."""
+    if isinstance(table, str | os.PathLike):
+        from mvimpute.io._detection import attach_layer
+        from mvimpute.io._options import Options
+
+        holder = AnnData(obs=adata.obs[[]], var=adata.var[[]])
+        attach_layer(holder, key, Path(table).expanduser(), Options())
+        return slots.read_layer(holder, key)
+    if isinstance(table, pd.DataFrame):
+        named = table.rename(index=str, columns=str)
+        for frame in (named.T, named):
+            rows, columns = (
+                _positions(frame.index, adata.var_names),
+                _positions(frame.columns, adata.obs_names),
+            )
+            if rows is not None and columns is not None:
+                return frame.to_numpy()[np.ix_(rows, columns)]
+        lacking = adata.obs_names.append(adata.var_names).difference(
+            named.index.append(named.columns), sort=False
+        )
+        cause = f"lacks {name_some(lacking)}" if len(lacking) else "repeats names, and is in another order"
+        raise InputError(f"The table of {key} values must name every sample and gene, but it {cause}.")
+    array = np.asarray(table)
+    if array.shape != adata.shape:
+        raise InputError(
+            f"An array of {key} values must be samples x genes, {adata.shape}, not {array.shape}."
+        )
+    return array.T
+
+
+def _positions(offered: pd.Index, wanted: pd.Index) -> NDArray[np.intp] | None:
+    if offered.equals(wanted):
+        return np.arange(len(wanted))
+    return offered.get_indexer(wanted) if offered.is_unique and wanted.isin(offered).all() else None

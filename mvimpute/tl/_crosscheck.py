@@ -1,0 +1,123 @@
+"""Our code beside R's, on the user's own data."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+import r_bridge
+from mvimpute import slots
+from mvimpute.affy.batch import open_batch
+from mvimpute.errors import InputError, check_choice
+from mvimpute.numerics.progress import progress
+from mvimpute.numerics.types import Floats, Seed
+from mvimpute.tl import _parity as checks
+from mvimpute.tl._contrast import genes_to_test, read_contrast
+from mvimpute.tl._parity import Check
+
+_ARRAYS = 2
+
+
+def crosscheck(
+    adata: AnnData,
+    groupby: str | Sequence[str] | None = None,
+    *,
+    reference: object = None,
+    group: object = None,
+    steps: Sequence[str] | None = None,
+    full: bool = False,
+    layer: str | None = None,
+    scale: str = "auto",
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """Run each step in our code and in the original R package, and compare. ``adata`` is not changed.
+
+    Parameters
+    ----------
+    groupby, reference, group
+        The groups for the tests of differential expression, as in `tl.de`. Of several, the first two.
+    steps
+        Some of "calls", "signal" (both for data from `read_cel`), "knn", "lls", "svd", "bpca", "nipals",
+        "limma", "sam" and "ttest". By default, all that the data allow.
+    full
+        Use every gene and array. By default the steps that are slow in R get a sample, which the note states.
+    layer, scale
+        The values to use, and their working scale.
+    rng
+        Seeds the sample of genes, SAM, and the values hidden in data that have no gaps.
+
+    Returns
+    -------
+    One row a step: ``max_difference``, ``tolerance``, ``verdict``, ``seconds``, ``r_seconds``,
+    ``r_package`` (with its version) and ``note``. The verdict is "equal"; "R bug" or "by design" when
+    every difference has a cause that the note names; "differs"; or "not run".
+    """
+    asked = [steps] if isinstance(steps, str) else list(steps or checks.PACKAGES)
+    for step in asked:
+        check_choice("step", step, checks.PACKAGES)
+    values = slots.read_matrix(adata, layer)
+    versions = r_bridge.versions(checks.PACKAGES.values())
+    working = slots.resolve_scale(adata, values, scale).forward(values)
+    rows: list[Check] = []
+    if groupby is not None and (methods := [step for step in asked if step in checks.TESTS]):
+        rows += _de_checks(adata, working, groupby, reference, group, methods, rng)
+    imputers = [step for step in asked if step in r_bridge.IMPUTERS]
+    rows += [checks.check_imputer(working, step, full, rng) for step in progress(imputers, "Imputers")]
+    if "mas5" in adata.uns and {"calls", "signal"} & set(asked):
+        rows += _mas5_checks(adata, full)
+
+    by_step = {row.step: row for row in rows}
+    if steps:
+        for step in asked:
+            by_step.setdefault(
+                step, Check(step, note="It needs groups." if step in checks.TESTS else "It needs CEL files.")
+            )
+    table = pd.DataFrame(
+        [by_step[step] for step in checks.PACKAGES if step in by_step and step in asked]
+    ).set_index("step")
+    packages = [checks.PACKAGES[step] for step in table.index]
+    table.insert(5, "r_package", [f"{name} {versions.get(name, 'is missing')}" for name in packages])
+    table.attrs["r_version"] = versions["R"]
+    return table
+
+
+def _de_checks(
+    adata: AnnData,
+    working: Floats,
+    groupby: str | Sequence[str],
+    reference: object,
+    group: object,
+    methods: list[str],
+    rng: Seed,
+) -> Iterator[Check]:
+    contrast = read_contrast(adata, groupby, reference, group)
+    if len(contrast.names) > 2:
+        contrast = read_contrast(adata, groupby, *contrast.names[:2])
+    compared = working[np.ix_(genes_to_test(adata, contrast, "either"), contrast.samples)]
+    for method in methods:
+        check = checks.check_test(compared, contrast.codes == 1, method, rng)
+        yield check._replace(
+            note=f"{contrast.names[1]!r} against {contrast.names[0]!r}. {check.note}".strip()
+        )
+
+
+def _mas5_checks(adata: AnnData, full: bool) -> list[Check]:
+    record = adata.uns["mas5"]
+    files = zip(record["files"]["names"], record["files"]["paths"], strict=True)
+    paths = [Path(path) for name, path in files if name in adata.obs_names] or list(
+        map(Path, record["files"]["paths"])
+    )
+    chosen = paths if full or len(paths) <= _ARRAYS else [paths[0], paths[-1]]
+    try:
+        batch = open_batch(chosen, record["cdf"], check_chip=False)
+        found = checks.check_mas5(batch, record["params"]["target"], record["params"]["tau"])
+    except (InputError, OSError, r_bridge.RError) as error:
+        return [
+            Check(step, note=f"The CEL files cannot be read again: {error}") for step in ("calls", "signal")
+        ]
+    return [
+        check._replace(note=f"On {len(chosen)} of {len(paths)} arrays. {check.note}".strip())
+        for check in found
+    ]

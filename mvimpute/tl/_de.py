@@ -1,0 +1,166 @@
+"""Differential expression on an AnnData."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from mvimpute import __version__, slots
+from mvimpute.downstream.de import ENGINES, METHODS, compare_groups, sam_multiclass
+from mvimpute.errors import InputError, check_choice, name_some
+from mvimpute.numerics.types import Bools, Floats, Seed
+from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
+
+logger = logging.getLogger("mvimpute")
+
+
+def de(
+    adata: AnnData,
+    groupby: str | Sequence[str],
+    reference: object = None,
+    method: str = "limma",
+    layer: str | None = "auto",
+    scale: str = "auto",
+    engine: str = "python",
+    rng: Seed = 0,
+    *,
+    group: object = None,
+    covariates: str | Sequence[str] = (),
+    pair: str | None = None,
+    present: str | None = "either",
+    fdr: float = 0.05,
+    equal_var: bool = False,
+    n_permutations: int = 100,
+    key_added: str = "de",
+    copy: bool = False,
+) -> AnnData | None:
+    """Find the genes that differ between two groups of samples.
+
+    Writes the table to ``varm[key_added]``, where `get.de` reads it, and the settings to ``uns[key_added]``.
+
+    Parameters
+    ----------
+    groupby
+        The column of ``obs`` that holds the groups, of any type. Several columns are joined with "_".
+    reference, group
+        ``logfc`` is ``group`` minus ``reference``. Of two groups, the reference is by default the first in
+        sorted (or category) order. Of more, name both; ``group`` alone is compared with all the rest.
+        SAM with ``engine="r"`` and neither tests for any difference among all groups.
+    method
+        "limma", "sam" or "ttest" (Welch's, with Benjamini-Hochberg).
+    layer
+        None is ``X``. "auto" is "imputed" if there is such a layer, and otherwise ``X``.
+    scale
+        "auto" takes log2 of raw intensities; "log" always does, and "as_is" never.
+    engine
+        "python", or "r" to run limma, samr or t.test.
+    rng
+        Seeds SAM's permutations, which are samr's for that ``random.seed``.
+    covariates
+        Columns of ``obs`` that limma adjusts for. Numbers are linear terms, and the rest factors.
+    pair
+        The column of ``obs`` that pairs the samples. Paired SAM needs ``engine="r"``.
+    present
+        Where the data carry calls, test the genes present in every replicate of "either" group, or of
+        "both"; "none" tests all.
+    fdr
+        The largest q-value that is significant.
+    equal_var
+        Pool the t-test's variances.
+    n_permutations
+        For SAM.
+    """
+    check_choice("method", method, METHODS)
+    check_choice("engine", engine, ENGINES)
+    if layer == "auto":
+        layer = "imputed" if "imputed" in adata.layers else None
+    values = slots.read_matrix(adata, layer)
+    covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
+    contrast = read_contrast(adata, groupby, reference, group, covariates, pair)
+    logger.info("Testing %s.", "X" if layer is None else f"the layer {layer!r}")
+    working_scale = slots.resolve_scale(adata, values, scale)
+    # A gene with nothing observed stays empty after imputation, and must not stop SAM.
+    tested = genes_to_test(adata, contrast, present) & ~np.isnan(values[:, contrast.samples]).all(axis=1)
+    working = working_scale.forward(values[np.ix_(tested, contrast.samples)])
+
+    found = _test(working, contrast, method, engine, rng, fdr, equal_var, n_permutations)
+    table = found.set_axis(np.flatnonzero(tested)).reindex(range(adata.n_vars)).set_axis(adata.var_names)
+    table["significant"] = table["qvalue"] <= fdr
+    table["n_imputed"] = _filled_cells(adata, layer)[:, contrast.samples].sum(axis=1)
+    table["stability"] = table["significant"].astype(float).where(table["qvalue"].notna())
+
+    adata = slots.writable(adata, copy)
+    adata.varm[key_added] = table
+    record = {
+        "method": method,
+        "engine": engine,
+        "groupby": groupby,
+        "groups": contrast.names,
+        "reference": contrast.names[0],
+        "layer": layer or "X",
+        "scale": working_scale,
+        "seed": slots.seed_record(rng),
+        "n_tested": int(table["qvalue"].notna().sum()),
+        "params": {
+            "fdr": fdr,
+            "covariates": covariates,
+            "pair": pair,
+            "present": present,
+            "equal_var": equal_var,
+            "n_permutations": n_permutations,
+        },
+        "version": __version__,
+    }
+    slots.store_record(adata, key_added, record)
+    compared = " against ".join(map(repr, reversed(contrast.names)))
+    logger.info(
+        "%s, %s: %d of %d genes at FDR %g.",
+        method,
+        compared,
+        table["significant"].sum(),
+        record["n_tested"],
+        fdr,
+    )
+    return adata if copy else None
+
+
+def _test(
+    working: Floats,
+    contrast: Contrast,
+    method: str,
+    engine: str,
+    rng: Seed,
+    fdr: float,
+    equal_var: bool,
+    n_permutations: int,
+) -> pd.DataFrame:
+    if len(contrast.names) == 2:
+        return compare_groups(
+            working,
+            contrast.codes == 1,
+            method,
+            fdr=fdr,
+            engine=engine,
+            rng=rng,
+            covariates=contrast.covariates,
+            pairs=contrast.pairs,
+            equal_var=equal_var,
+            n_permutations=n_permutations,
+        )
+    if (method, engine) != ("sam", "r") or contrast.covariates is not None or contrast.pairs is not None:
+        raise InputError(
+            f"There are {len(contrast.names)} groups: {name_some(contrast.names)}. Pick two with group= and "
+            "reference= (--group, --reference), or give the group alone to compare it with the rest. "
+            'Unpaired SAM with engine="r" tests them all at once.'
+        )
+    return sam_multiclass(working, contrast.codes, fdr=fdr, rng=rng, n_permutations=n_permutations)
+
+
+def _filled_cells(adata: AnnData, layer: str | None) -> Bools:
+    # An imputed table that is read back has its values in X, and its mask beside them.
+    key = "imputed_mask" if layer is None and "imputed" not in adata.layers else f"{layer}_mask"
+    if key in adata.layers:
+        return slots.read_layer(adata, key).astype(bool) & ~np.isnan(slots.read_layer(adata, layer))
+    return np.zeros((adata.n_vars, adata.n_obs), dtype=bool)
