@@ -6,9 +6,9 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
+from synthetic import expression
 
 from mvimpute.downstream.classify import CLASSIFIERS, best_youden, folds, lda, leave_one_out, svm
-from synthetic import expression
 
 FIXTURES = Path(__file__).parent / "fixtures" / "impact"
 CLASSES = np.arange(34) >= 13

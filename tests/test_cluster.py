@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
+from synthetic import expression
 
 from mvimpute.downstream.cluster import Clusterer, kmeans, mixture, som
 from mvimpute.metrics import ari
-from synthetic import expression
 
 FIXTURES = Path(__file__).parent / "fixtures" / "impact"
 

@@ -5,11 +5,11 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, balanced_accuracy_score
+from synthetic import expression, with_gaps
 
 import mvimpute as mv
 from mvimpute.downstream import impact
 from mvimpute.downstream.impact import Impact
-from synthetic import expression, with_gaps
 
 CLASSES = np.arange(16) % 2 == 1
 

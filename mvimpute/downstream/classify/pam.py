@@ -20,7 +20,7 @@ class Thresholds:
         self.step = float(np.abs(contrast).max() / self.factors[1] / (N_THRESHOLDS - 1)) or 1.0
 
     def predict(self, means: Floats, spread: Floats, test: Floats, left_out: bool) -> Bools:
-        """The class of ``test`` at each threshold, from the fold that lacks a sample of class ``left_out``."""
+        """The class of ``test`` at each threshold, in a fold that lacks a sample of class ``left_out``."""
         sizes = self.sizes - np.array([not left_out, left_out])
         overall, inverse_unit = sizes @ means / sizes.sum(), _inverse_unit(spread)
         position = (test - overall) * inverse_unit

@@ -1,0 +1,162 @@
+"""A study's report, figures and summary tables."""
+
+import base64
+from pathlib import Path
+
+import pandas as pd
+
+from mvimpute.imputers import REGISTRY
+from mvimpute.io._write import write_table
+from mvimpute.io.atomic import atomic_path
+from mvimpute.report.page import Page, Picture, Section, Table
+from mvimpute.study import figures
+from mvimpute.study.figures import ANALYSIS_MEASURES
+from mvimpute.study.result import Study
+
+_PAPERS = {
+    "oh2011": "Oh S, Kang DD, Brock GN, Tseng GC (2011). Biological impact of missing-value imputation on "
+    "downstream analyses of gene expression profiles. Bioinformatics 27:78.",
+    "rao2013": "Rao SSS, Shepherd LA, Bruno AE, Liu S, Miecznikowski JC (2013). Comparing imputation "
+    "procedures for Affymetrix gene expression datasets using MAQC datasets. Advances in Bioinformatics.",
+}
+_CAPTIONS = {
+    "ranking": "Rao's ranking: ranks of the mean errors, averaged over sites and then pools (1 is best).",
+    "selection": "Entropy-based selection, each data set judged with lines fitted to the others. "
+    "'fixed' is the others' best method on average; an excess is the fraction of LRMSE above the best.",
+    "mixed_models": "The model impact ~ lrmse + (1 | replicate): slope, 95% interval and pseudo-R².",
+}
+
+
+def write_report(study: Study, command: str = "") -> Path:
+    """Write ``report.html``, ``figures/`` and ``summaries/`` into the study's folder."""
+    for name, table in study.summaries.items():
+        write_table(table.set_index(table.columns[0]), study.folder / "summaries" / f"{name}.tsv")
+    pictures = []
+    for name, caption, figure in figures.draw(study):
+        number = name.removeprefix("figure").split("_")[0].upper()
+        paper = study.settings["preparation"].rstrip("0123456789").title()
+        like = f" As {paper}'s figure {number}." if name.startswith("figure") else ""
+        pictures.append(Picture.of(figure, caption + like, wide=True))
+        with atomic_path(study.folder / "figures" / f"{name}.png") as partial:
+            partial.write_bytes(base64.b64decode(pictures[-1].png))
+
+    tables = [
+        Table(study.summaries[name], text) for name, text in _CAPTIONS.items() if name in study.summaries
+    ]
+    if "ranks" in study.summaries:
+        tables.insert(0, Table(overview(study), "Average ranks over all data sets and rates (1 is best)."))
+    names = dict.fromkeys(method["name"] for method in study.settings["methods"])
+    citations = [REGISTRY[name].citation for name in names if name in REGISTRY]
+    rates = ", ".join(f"{100 * rate:g}" for rate in study.settings["rates"])
+    path = study.folder / "report.html"
+    Page(
+        title="Imputation study",
+        subtitle=f"Data sets: {len(study.datasets)}. Replicates: {study.replicates:,}. Missing: {rates}%.",
+        conclusion=conclusions(study),
+        sections=[
+            Section("Summaries", ["Every summary is also in the folder summaries."], tables=tables),
+            Section("Figures", pictures=pictures),
+            _datasets(study),
+            *_events(study),
+        ],
+        methods=_methods(study),
+        references=[_PAPERS[study.settings["preparation"]], *filter(None, dict.fromkeys(citations))],
+        command=command,
+    ).write(path)
+    return path
+
+
+def overview(study: Study) -> pd.DataFrame:
+    """Rao's ranking, or else each method's average rank by LRMSE and by each analysis, best first."""
+    if "ranking" in study.summaries:
+        return study.summaries["ranking"]
+    if "ranks" not in study.summaries:
+        return pd.DataFrame()
+    ranks = study.summaries["ranks"].groupby(["method", "measure"], sort=False)["rank"].mean().unstack()
+    leading = ["lrmse", *(measures[0] for measures in ANALYSIS_MEASURES.values())]
+    shown = [name for name in leading if name in ranks] or list(ranks)[:4]
+    return ranks[shown].sort_values(shown[0]).reset_index()
+
+
+def conclusions(study: Study) -> list[tuple[str, str]]:
+    """The study's findings, each as a lead and a sentence."""
+    found, table = [], overview(study)
+    if "ranking" in study.summaries:
+        found += [
+            (f"At {100 * rate:g}% missing:", _ends(rows, "overall")) for rate, rows in table.groupby("rate")
+        ]
+    else:
+        found += [(f"By {name}:", _ends(table, name) + _tracking(study, name)) for name in table.columns[1:]]
+    failed = study.events.loc[study.events["kind"] == "failed", "method"].unique()
+    if len(failed):
+        found.append(
+            ("Incomplete:", f"{', '.join(failed)} failed in some replicates, and lack those results.")
+        )
+    return found
+
+
+def _ends(table: pd.DataFrame, column: str) -> str:
+    ranks = table.set_index("method")[column].dropna().round(9)
+    if ranks.nunique() == 1:
+        return "no method ranks above another."
+    first, last = (" and ".join(ranks.index[ranks == end]) for end in (ranks.min(), ranks.max()))
+    return f"best is {first} (average rank {ranks.min():.1f}), and worst is {last} ({ranks.max():.1f})."
+
+
+def _tracking(study: Study, measure: str) -> str:
+    table = study.summaries.get("consistency")
+    if table is None:
+        return ""
+    rate, (first, second) = table["rate"].max(), sorted(("lrmse", measure))
+    rows = table[(table["rate"] == rate) & (table["first"] == first) & (table["second"] == second)]
+    values = rows["consistency"].dropna()
+    if values.empty:
+        return ""
+    span = " to ".join(dict.fromkeys(f"{end:.2f}" for end in (values.min(), values.max())))
+    return f" Its consistency with LRMSE at {100 * rate:g}% missing is {span}."
+
+
+def _datasets(study: Study) -> Section:
+    caption = (
+        "The complete data's own measures. 'significant' is the length of a test's list. An 'ari' here is "
+        "the noise floor: the index between two seeds, with nothing imputed."
+    )
+    prepared = [f"{name}: {text}" for name, text in study.datasets["preparation"].items()]
+    return Section("Data sets", prepared, tables=[Table(study.baselines, caption)])
+
+
+def _events(study: Study) -> list[Section]:
+    if study.events.empty:
+        return []
+    totals = study.events.groupby(["kind", "dataset", "method", "detail"], as_index=False)["count"].sum()
+    caption = (
+        "Totals over all replicates. 'failed', 'skipped' and 'undefined' count replicates that lack results; "
+        "'fallback' and 'nonpositive' count cells."
+    )
+    return [Section("What did not go as planned", tables=[Table(totals, caption)])]
+
+
+def _methods(study: Study) -> list[str]:
+    settings = study.settings
+    methods = "; ".join(
+        ", ".join([method["label"], *(f"{key}={value}" for key, value in method["params"].items())])
+        for method in settings["methods"]
+    )
+    how = "at random" if settings["mechanism"] == "random" else "more often where they were low"
+    text = [
+        f"Values were hidden {how} (seed {settings['seed']}), and every method filled the same gaps on the "
+        f"{' and the '.join(settings['arms'])} scale. Methods: {methods}. A measure whose name ends in "
+        "_unlogged comes from imputing the unlogged values."
+    ]
+    if study.datasets["analyses"].map(bool).any():
+        mixtures = (
+            "Mclust" if settings["engine"] == "r" else "Gaussian mixtures whose family was chosen by BIC"
+        )
+        text.append(
+            "BLCI compares gene lists at 5% FDR with those of the complete data; the method 'none' leaves "
+            "the gaps open. Youden's index is under leave-one-out, with genes chosen inside each fold and "
+            "the best number of genes chosen afterwards, which is optimistic. The adjusted Rand index "
+            "compares clusters with those of the complete data, from the same starts; 'mclust' stands for "
+            f"{mixtures}."
+        )
+    return text

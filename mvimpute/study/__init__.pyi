@@ -1,0 +1,13 @@
+from .design import Design as Design
+from .design import Method as Method
+from .presets import PRESETS as PRESETS
+from .result import Study as Study
+from .runner import run as run
+from .selection import EntropySelector as EntropySelector
+from .selection import judge_selection as judge_selection
+from .sources import Source as Source
+from .summaries import average_ranks as average_ranks
+from .summaries import consistency as consistency
+from .summaries import mixed_models as mixed_models
+from .summaries import rao_ranking as rao_ranking
+from .tomlfile import read_design as read_design

@@ -1,0 +1,156 @@
+"""From inputs to complete data sets, as each paper made them."""
+
+import dataclasses
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from anndata import AnnData
+
+import mvimpute
+from mvimpute import slots
+from mvimpute.errors import InputError, name_some, warn
+from mvimpute.numerics.scale import looks_raw
+from mvimpute.numerics.types import Floats
+from mvimpute.study.classes import find_classes
+from mvimpute.study.dataset import Dataset
+from mvimpute.study.design import Design
+from mvimpute.study.sources import Source
+
+logger = logging.getLogger("mvimpute")
+
+LEAST_GENES = 10
+_LARGEST_LOG = 64
+
+
+def prepare(sources: Sequence[Source], design: Design) -> list[Dataset]:
+    """The complete data sets, sorted by name. What was chosen for each is logged, and kept in its notes."""
+    datasets = []
+    columns_of = {}
+    loaded = [(source, source.load()) for source in sources]
+    for source, adata in loaded:
+        # One --groupby serves many files, so only a column that none of them has is a mistake.
+        sharing = [other for peer, other in loaded if peer.columns == source.columns]
+        elsewhere = any(set(source.columns) <= set(other.obs) for other in sharing)
+        columns_of[source.name] = [name for name in source.columns if name in adata.obs or not elsewhere]
+    for source, adata in loaded:
+        make = _replicate_sets if design.preparation == "rao2013" else _whole_set
+        try:
+            made = list(make(source, adata, columns_of[source.name], design))
+            for dataset in made:
+                _check_rates(dataset, design)
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from error
+        hashes = source.file_hashes()
+        for dataset in made:
+            dataset.notes["files_sha256"] = hashes
+            logger.info("%s: %s", dataset.name, dataset.notes["preparation"])
+        datasets += made
+    if taken := [name for name, count in Counter(each.name for each in datasets).items() if count > 1]:
+        raise InputError(f"Several data sets are named {name_some(taken)}. Rename the files.")
+    return sorted(datasets, key=lambda dataset: dataset.name)
+
+
+def _whole_set(source: Source, adata: AnnData, columns: list[str], design: Design) -> Iterator[Dataset]:
+    values = slots.read_matrix(adata)
+    raw = _is_raw(source, adata, values)
+    measured = ~np.isnan(values).all(axis=0)
+    if not measured.all():
+        warn(f"{source.name}: left out samples without a value: {name_some(adata.obs_names[~measured])}.")
+    adata, values = adata[measured], values[:, measured]
+    wanted, classes, reason = design.analyses, None, "as the design asks"
+    if wanted is None or {"de", "classification"} & set(wanted):
+        found = find_classes(adata, columns, source.reference)
+        values, classes, reason = values[:, found.kept], found.second, found.reason
+    if wanted is None:
+        wanted = ("clustering",) if classes is None else ("de", "classification")
+    analyses = tuple(name for name in wanted if classes is not None or name == "clustering")
+
+    dataset = _complete(source.name, values, raw, source)
+    negative = np.mean(dataset.values < (1 if raw else 0))
+    ratios = bool(0.25 < negative < 0.75) if source.ratios is None else source.ratios
+    dataset.notes["preparation"] += " Taken as ratios: the logs are quantile-normalised." if ratios else ""
+    dataset.notes["preparation"] += f" Analyses: {', '.join(analyses) or 'none'} ({reason})."
+    yield dataclasses.replace(dataset, ratios=ratios, classes=classes, analyses=analyses)
+
+
+def _replicate_sets(source: Source, adata: AnnData, columns: list[str], design: Design) -> Iterator[Dataset]:
+    values = slots.read_matrix(adata)
+    raw = _is_raw(source, adata, values)
+    columns = columns or [name for name in adata.obs if str(name).lower() in ("site", "pool")]
+    # A copy to annotate, whose one group column also serves when the samples have no labels.
+    calls = {name: adata.layers[name] for name in ("call", "detection_p") if name in adata.layers}
+    grouped = AnnData(values.T, layers=calls)
+    grouped.obs["set"] = slots.group_labels(adata, columns) if columns else ""
+    groups = slots.group_labels(grouped, "set")
+    if calls:
+        mvimpute.pp.percent_present(grouped)
+        mvimpute.pp.filter_present(grouped, groupby="set")
+    pools = [name for name in columns if str(name).lower() == "pool"]
+    left_out = {}
+    for group in groups.categories:
+        members = np.asarray(groups == group)
+        name = f"{source.name}_{group}" if columns else source.name
+        present = np.asarray(grouped.varm["present"][group]) if calls else slice(None)
+        try:
+            dataset = _complete(name, values[present][:, members], raw, source, len(values))
+        except _TooSmall as error:
+            left_out[name] = str(error)
+            continue
+        kept = "Genes are present in every replicate." if calls else "There are no calls to filter by."
+        grouping = (
+            f"One set for each {' and '.join(map(str, columns))}." if columns else "No groups are given."
+        )
+        dataset.notes["preparation"] += f" {kept} {grouping}"
+        dataset.notes["pool"] = slots.group_labels(adata, pools)[members][0] if pools else ""
+        if calls:
+            dataset.notes["percent_present"] = grouped.obs["percent_present"][members].tolist()
+        yield dataclasses.replace(dataset, analyses=tuple({"clustering"} & set(design.analyses or ())))
+    if len(left_out) == len(groups.categories):
+        raise InputError(
+            f"No group of {name_some(columns)} can be studied. {next(iter(left_out.values()), '')}"
+        )
+    for reason in dict.fromkeys(left_out.values()):
+        warn(f"Left out {name_some(name for name in left_out if left_out[name] == reason)}. {reason}")
+
+
+class _TooSmall(InputError):
+    pass
+
+
+def _is_raw(source: Source, adata: AnnData, values: Floats) -> bool:
+    """The package's rule, except that values too large to be logs are raw: both arms must exist."""
+    if source.scale in ("log", "as_is"):
+        return source.scale == "log"
+    if (values > _LARGEST_LOG).any():
+        return True
+    return adata.uns.get(slots.SCALE_HINT) != "log" and looks_raw(values)
+
+
+def _complete(name: str, values: Floats, raw: bool, source: Source, total: int | None = None) -> Dataset:
+    """The genes without a gap or, on a raw scale, a value <= 0."""
+    rule = "no gap or value <= 0" if raw else "no gap"
+    complete = np.ascontiguousarray(values[(values > 0 if raw else ~np.isnan(values)).all(axis=1)])
+    genes, samples = complete.shape
+    if samples < 2:
+        raise _TooSmall("A data set needs at least two samples.")
+    if genes < LEAST_GENES:
+        hint = " If the values are logs, pass --scale as_is." if raw and (values < 0).any() else ""
+        raise _TooSmall(f"A data set needs {LEAST_GENES} genes with {rule}, and this has {genes}.{hint}")
+    base = 2.0 if raw else float(source.log_base or 2)
+    if not raw and np.abs(complete).max() * np.log10(base) > 100:
+        raise InputError(f"Values up to {np.abs(complete).max():.4g} cannot be logs. Pass --scale log.")
+    assumed = " (assumed; --log-base sets it)" if source.log_base is None else ""
+    scale = "raw values" if raw else f"logs to base {base:.4g}{assumed}"
+    text = f"{genes:,} of {total or len(values):,} genes ({rule}) x {samples} samples; {scale}."
+    return Dataset(name, complete, raw, base, notes={"preparation": text})
+
+
+def _check_rates(dataset: Dataset, design: Design) -> None:
+    genes, samples = dataset.values.shape
+    if round(max(design.rates) * genes * samples) > genes * samples - genes - samples:
+        raise InputError(
+            f"Hiding {max(design.rates):.0%} of {genes:,} x {samples} values would leave some gene or sample "
+            "without one. Use lower rates."
+        )
