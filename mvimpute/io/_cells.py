@@ -78,8 +78,8 @@ class Numbers:
             except pa.ArrowInvalid:
                 pass
             else:
-                if self._decimal is None and (values > np.floor(values)).any():
-                    self._decimal = "."
+                if self._decimal is None and pc.any(pc.match_substring(cells, ".")).as_py():
+                    self._settle(cells)
                 return values
         return self._tolerantly(pc.replace_substring(without_gaps(cells, self._missing), "\u2212", "-"))
 
@@ -115,7 +115,9 @@ class Numbers:
             position = int(marked.argmax())
             mark = "," if "," in texts[position].as_py() else "."
             is_usual = (mark == ",") == (self._delimiter == ";")
-            if not is_usual and (fits["."] & ~marked).any():
+            # Whoever pads decimals to 1.200 writes 5.000 too, and not 5.
+            is_padded = (marked & matching(texts, "0$")).any()
+            if (is_padded or not is_usual) and matching(texts, "^-?[1-9][0-9]{0,2}$").any():
                 raise BadCell(position, "may hold decimals or thousands. Say which mark is --decimal: . or ,")
             self._decimal = mark
 

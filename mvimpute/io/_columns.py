@@ -62,13 +62,18 @@ def _whole_digits(cells: pa.Array) -> np.ndarray:
 
 
 def name_column(profile: Profile, options: Options) -> int | None:
-    """The first column in use, unless it holds measurements: then the rows have no names."""
-    in_use = (column for column, name in enumerate(profile.header) if name or not profile.is_empty[column])
-    first = next(in_use, 0)
-    heading = profile.header[first]
-    if heads_names(heading) or not profile.is_numeric[first]:
+    """The first column in use. If that holds measurements, a later one headed as names, or none."""
+    header = profile.header
+    first = next((column for column, name in enumerate(header) if name or not profile.is_empty[column]), 0)
+    heading = header[first]
+    if heads_names(heading) or not profile.is_numeric[first] or is_annotation_heading(heading, True):
         return first
-    return None if not profile.is_whole[first] or options.in_sample_sheet(heading) else first
+    has_words = ~profile.is_numeric & ~profile.is_empty
+    later = [column for column in np.flatnonzero(has_words).tolist() if heads_names(header[column])]
+    is_measured = not profile.is_whole[first] or options.in_sample_sheet(heading)
+    if later and (is_measured or not has_words[first + 1]):
+        return later[-1]
+    return None if is_measured else first
 
 
 def chosen_columns(header: Sequence[str], patterns: Sequence[str]) -> set[int]:

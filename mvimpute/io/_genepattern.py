@@ -59,13 +59,23 @@ def read_res(rows: Iterator[Row], delimiter: str, options: Options) -> Matrix:
     return dataclasses.replace(matrix, format="RES", scale="raw")
 
 
+def is_cluster(header: list[str], head: list[Row]) -> bool:
+    is_cdt = header[0] == "GID" and any(
+        row.first.startswith("GENE") and row.first.endswith("X") for row in head
+    )
+    return is_cdt or "GWEIGHT" in map(str.upper, header) or any(row.first == "EWEIGHT" for row in head)
+
+
 def read_cluster(grid: Grid, options: Options) -> Matrix:
     """PCL and CDT: columns up to GWEIGHT describe the genes, and rows up to EWEIGHT the samples."""
     header = grid.header
     names = int(header[0] == "GID")
-    start = max([names + 1, *(c for c, name in enumerate(header) if name in ("GWEIGHT", "GORDER"))]) + 1
+    own = [c for c, name in enumerate(header) if name.upper() in ("NAME", "GWEIGHT", "GORDER")]
+    start = max([names, *own]) + 1
     head, rows = peek(grid.rows)
-    marks = [index for index, row in enumerate(head[:50]) if row.first in ("AID", "EWEIGHT", "EORDER")]
+    marks = [
+        index for index, row in enumerate(head[:50]) if row.first.upper() in ("AID", "EWEIGHT", "EORDER")
+    ]
     described = list(islice(rows, max(marks, default=-1) + 1))
     data = narrowed(header, range(start, len(header)), options)
     matrix = read_grid(dataclasses.replace(grid, rows=rows), Layout(names, data), options)
@@ -110,7 +120,7 @@ def _check_rows(promised: int, matrix: Matrix, where: Row) -> None:
 
 def _describe_samples(matrix: Matrix, described: list[Row], data: list[int]) -> None:
     columns = []
-    for row in described:
+    for row in (row for row in described if row.first):
         cells = dict(enumerate(row.cells))
         columns.append((row.first, [cells.get(column, "") for column in data]))
     matrix.obs = annotation_frame(list(matrix.obs.index), columns, labels=True)

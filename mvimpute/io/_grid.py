@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvimpute.errors import InputError, warn
-from mvimpute.io._cells import BadCell
+from mvimpute.io._cells import BadCell, is_value
 from mvimpute.io._rows import SEPARATOR, Row, peek
 
 logger = logging.getLogger("mvimpute")
 
 _BLOCK_CHARACTERS = 4_000_000
 _NAME_HEADING = re.compile(
-    r"(?i)^#? ?((gene|probe|protein|feature|sample|transcript|row)[a-z ._]*|.*[ ._]id|id|id_ref|uid"
-    r"|y?orf|names?|symbol|accession|time|)$"
+    r"(?i)^#? ?((gene|probe|protein|feature|sample|transcript|row)s?[ ._]?(set)?[ ._]?"
+    r"(ids?|names?|symbol|group)?|.*[ ._]id|id|id_ref|uid|y?orf|names?|symbol|accession|time|)$"
 )
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -150,7 +150,8 @@ def _aligned(row: Row, beneath: list[list[str]]) -> list[str]:
     was_padded = len(row.cells) > width
     if not filled or (filled if was_padded else len(longer)) <= len(beneath) / 2:
         return header
-    if heads_names(header[0]) and not all(cells[0].isdigit() for cells in longer):
+    are_numbered = all(cells[0].isdigit() for cells in longer)
+    if heads_names(header[0]) and not are_numbered and all(is_value(cells[1]) for cells in longer):
         raise InputError(f"the header on line {row.number} has no name for column {width + 1}.")
     return ["", *header]
 
@@ -161,6 +162,8 @@ def without_remarks(rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
     for row in rows:
         first = row.first
         if first.startswith("#") and (row.text.count(SEPARATOR) + 1 < len(header) or not any(row.cells[1:])):
+            continue
+        if first.startswith("#!{"):  # Perseus describes the columns in such rows.
             continue
         if first == header[0] and heading_cells(row) == header:
             continue

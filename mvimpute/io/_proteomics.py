@@ -2,6 +2,8 @@
 
 import dataclasses
 import logging
+import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,7 +24,7 @@ _QUANTITIES = (
     "Intensity",
     "iBAQ",
 )
-_NOT_SAMPLES = ("iBAQ peptides", "Intensity L", "Intensity M", "Intensity H")
+_NAMES = ("Protein IDs", "Majority protein IDs")
 _FLAGS = {
     "decoys": (("Reverse", "Decoy"), "REV__"),
     "contaminants": (("Potential contaminant", "Contaminant"), "CON__"),
@@ -39,23 +41,29 @@ _DIANN_ANNOTATION = {
 }  # fmt: skip
 
 
+def _spelled(heading: str) -> str:
+    """A heading in one spelling, for R writes "LFQ intensity" as "LFQ.intensity". The length is kept."""
+    return re.sub("[^a-z0-9]", " ", heading, flags=re.IGNORECASE | re.ASCII).lower()
+
+
+def _columns_named(header: Iterable[str], names: Iterable[str]) -> list[int]:
+    spellings = set(map(_spelled, names))
+    return [column for column, heading in enumerate(header) if _spelled(heading) in spellings]
+
+
+def _quantity_columns(header: list[str], quantity: str) -> list[int]:
+    # Beside the samples' columns lie counts, and totals over the samples.
+    pattern = re.compile(_spelled(quantity) + " (?!corrected |count |peptides$|[lmh]$).")
+    return [column for column, heading in enumerate(header) if pattern.match(_spelled(heading))]
+
+
 def is_maxquant(header: list[str]) -> bool:
-    return bool({"Protein IDs", "Majority protein IDs"} & set(header)) and any(
-        _quantity_columns(header, quantity) for quantity in _QUANTITIES
-    )
+    return bool(_columns_named(header, _NAMES)) and any(_quantity_columns(header, q) for q in _QUANTITIES)
 
 
 def is_diann(header: list[str]) -> bool:
     has_runs = any(name.lower().endswith((".raw", ".mzml", ".d", ".dia", ".wiff")) for name in header)
-    return header[0] == "Protein.Group" or (header[0] == "Genes" and has_runs)
-
-
-def _quantity_columns(header: list[str], quantity: str) -> list[int]:
-    def is_sample(name: str) -> bool:
-        rest = name.removeprefix(quantity + " ")
-        return rest != name and name not in _NOT_SAMPLES and not rest.startswith(("corrected ", "count "))
-
-    return [column for column, name in enumerate(header) if is_sample(name)]
+    return "Protein.Group" in header or (header[0] == "Genes" and has_runs)
 
 
 def read_maxquant(grid: Grid, options: Options) -> Matrix:
@@ -67,15 +75,15 @@ def read_maxquant(grid: Grid, options: Options) -> Matrix:
     if quantity not in present:
         raise InputError(f"there is no quantity {quantity!r}. Choose from {name_some(present)}.")
     flags = {name for names, _ in _FLAGS.values() for name in names}
-    names = header.index("Protein IDs" if "Protein IDs" in header else "Majority protein IDs")
-    kept = {column for column, name in enumerate(header) if name in _KEPT | flags}
+    names = _columns_named(header, _NAMES)[0]
+    kept = set(_columns_named(header, _KEPT | flags))
     kept = (kept | chosen_columns(header, options.annotation)) - {names}
     data = narrowed(header, _quantity_columns(header, quantity), options)
     matrix = _without_zeros(read_grid(grid, Layout(names, data, sorted(kept)), options))
 
     keep = np.ones(len(matrix.var), dtype=bool)
     for kind, (columns, prefix) in _FLAGS.items():
-        marks = matrix.var.filter(items=columns)
+        marks = matrix.var.iloc[:, _columns_named(matrix.var.columns, columns)]
         flagged = marks.eq("+").any(axis=1) if marks.shape[1] else matrix.var.index.str.startswith(prefix)
         matrix.dropped[kind] = int((keep & flagged).sum())
         keep &= ~np.asarray(flagged)
@@ -89,8 +97,8 @@ def read_maxquant(grid: Grid, options: Options) -> Matrix:
     return dataclasses.replace(
         matrix,
         values=matrix.values[keep],
-        var=matrix.var.loc[keep, [name not in flags for name in matrix.var]].copy(),
-        obs=annotation_frame([name.removeprefix(quantity + " ") for name in matrix.obs.index]),
+        var=matrix.var[keep].drop(columns=matrix.var.columns[_columns_named(matrix.var.columns, flags)]),
+        obs=annotation_frame([name[len(quantity) + 1 :] for name in matrix.obs.index]),
         format="MaxQuant",
         scale="raw",
     )
@@ -111,5 +119,6 @@ def read_diann(grid: Grid, options: Options) -> Matrix:
 
 
 def _without_zeros(matrix: Matrix) -> Matrix:
-    matrix.values[matrix.values == 0] = np.nan
+    if not (matrix.values < 0).any():  # Once the values are logged or centred, zero is a value.
+        matrix.values[matrix.values == 0] = np.nan
     return matrix

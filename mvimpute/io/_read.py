@@ -182,7 +182,7 @@ def _read_matrix(path: Path, options: Options) -> Matrix:
         return _genepattern.read_res(rows, delimiter, options)
 
     grid = table_grid(rows, delimiter, options)
-    if "GWEIGHT" in grid.header or any(row.first == "EWEIGHT" for row in head[:50]) or ending(path) == ".cdt":
+    if _genepattern.is_cluster(grid.header, head):
         return _genepattern.read_cluster(grid, options)
     if _proteomics.is_maxquant(grid.header):
         return _proteomics.read_maxquant(grid, options)

@@ -48,10 +48,11 @@ def load_record(table: Path) -> Record | None:
         return None
     try:
         stored = json.loads(path.read_bytes())
-        known = {
+        known: dict[str, Any] = {
             field.name: stored[field.name] for field in dataclasses.fields(Record) if field.name in stored
         }
-        return Record(**known | {name: dict(stored[name]) for name in ("sizes", "var", "obs")})
+        known |= {name: dict(stored[name]) for name in ("sizes", "var", "obs")}
+        return Record(**known)
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it; the table is read without it.") from error
 

@@ -108,6 +108,7 @@ def _unquoted(text: str, delimiter: str) -> str | None:
     # Numbers follow the last quote, and need no parser.
     cut = text.find(delimiter, text.rfind('"'))
     quoted = text if cut < 0 else text[:cut]
+    quoted = quoted.rstrip(" ")
     try:
         cells = next(csv.reader([quoted], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:

@@ -99,7 +99,8 @@ def read_grid(
     text_columns = [*described, *([] if layout.names is None else [layout.names])]
     converter = converter or Numbers(options.missing, options.decimal, grid.delimiter)
     tidy = _tidier(grid, options)
-    values, calls, texts, count = [], [], [], 0
+    values, calls, count = [], [], 0
+    texts: list[str] = []
     for block in blocks or grid.blocks():
         count += len(block.lines)
         check_shape(count, len(layout.data), options)

@@ -1,6 +1,7 @@
 """Sample sheets, matched to the samples by name."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -114,6 +115,8 @@ class SampleSheet:
             for position, (name, column) in enumerate(zip(header, columns, strict=True))
             if position != key and (name or any(column))
         ]
+        for name, texts in labels:
+            _warn_of_twins(name, texts)
         kinds = self._record.obs if self._record else None
         return annotation_frame(
             samples, labels, labels=True, kinds=kinds, decimal_comma=self._delimiter == ";"
@@ -133,6 +136,13 @@ class SampleSheet:
         if not cells:
             raise InputError("the sheet has a header and no rows.")
         return list(map(tidy, header)), [cells[column :: len(header)] for column in range(len(header))]
+
+
+def _warn_of_twins(column: str, labels: list[str]) -> None:
+    """Case can matter, as in the genotypes AA and Aa, so labels are never merged."""
+    spellings = Counter(label.casefold() for label in set(labels))
+    if twins := sorted(label for label in set(labels) if spellings[label.casefold()] > 1):
+        warn(f"In the column {column!r}, {name_some(twins)} differ only in case, and are different groups.")
 
 
 def _check_repeats(names: list[str], columns: list[list[str]], used: set[str]) -> None:
