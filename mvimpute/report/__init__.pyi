@@ -1,1 +1,2 @@
 from .page import Page as Page
+from .run import write_report as write_report

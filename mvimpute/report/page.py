@@ -8,6 +8,7 @@ import io
 import math
 import os
 import platform
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
@@ -39,7 +40,9 @@ class Picture:
     def of(cls, figure: Figure, caption: str, *, wide: bool = False) -> "Picture":
         """Render a figure. A ``wide`` one takes the page's width, and others half of it."""
         drawn, packed = io.BytesIO(), io.BytesIO()
-        figure.savefig(drawn, format="png", dpi=150, facecolor="white", pil_kwargs={"compress_level": 0})
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure.savefig(drawn, format="png", dpi=150, facecolor="white", pil_kwargs={"compress_level": 0})
         # A palette makes the picture a third of the size.
         Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(packed, "png")
         return cls(base64.b64encode(packed.getvalue()).decode(), caption, wide)
@@ -120,7 +123,7 @@ def _cell(value: object) -> tuple[str, str | None]:
     if isinstance(value, float | np.floating):
         if math.isnan(value):
             return "", None
-        text = f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+        text = f"{value:,.0f}" if 1e3 <= math.fabs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
         return text, str(value).replace("inf", "Infinity")
     text = "" if value is None or value is pd.NA else str(value)
     return (text if len(text) <= _MOST_CELL_CHARACTERS else text[:_MOST_CELL_CHARACTERS] + "…"), None

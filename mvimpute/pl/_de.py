@@ -1,0 +1,54 @@
+"""The result of ``tl.de``."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from mvimpute import get, slots
+from mvimpute.errors import InputError
+from mvimpute.pl import _style
+
+STABLE = 0.9
+"""A hit with imputed values and a lower ``stability`` depends on them."""
+
+
+def hit_kinds(table: pd.DataFrame) -> pd.Series:
+    """For each gene of ``get.de``: "measured", "stable" or "fragile" if it is a hit, and otherwise ""."""
+    conditions = [~table["significant"], table["n_imputed"] == 0, table["stability"] >= STABLE]
+    return pd.Series(np.select(conditions, ["", "measured", "stable"], "fragile"), table.index)
+
+
+def volcano(adata: AnnData, key: str = "de", *, n_labels: int = 8, ax: Axes | None = None) -> Axes:
+    """Fold change against significance, marking the hits that depend on imputed values. Needs ``tl.de``.
+
+    The ``n_labels`` strongest hits are named, where there is room. SAM has no p-values, so its height
+    is the size of its statistic.
+    """
+    record = slots.stored_record(adata, key, "mv.tl.de")
+    if len(record["groups"]) != 2:
+        raise InputError("A volcano plot needs a comparison of two groups.")
+    table = get.de(adata, key).dropna(subset=["logfc", "qvalue"])
+    has_pvalues = table["pvalue"].notna().any()
+    height = -np.log10(table["pvalue"].clip(1e-300)) if has_pvalues else table["statistic"].abs()
+    table = table.assign(height=height.to_numpy(), kind=hit_kinds(table).to_numpy())
+    ax = _style.axes(ax)
+    for kind, label, color, marker, size in (
+        ("", "Not significant", "#bbbbbb", "o", 2.5),
+        ("measured", "Hit, nothing imputed", _style.BLUE, "o", 3.5),
+        ("stable", "Hit, stable despite imputed values", _style.SKY, "s", 3.5),
+        ("fragile", "Hit, depends on imputed values", _style.RED, "^", 5.5),
+    ):
+        if len(own := table[table["kind"] == kind]):
+            look = {"color": color, "markersize": size, "markeredgewidth": 0, "rasterized": len(own) > 2000}
+            ax.plot(own["logfc"], own["height"], marker, label=f"{label} ({len(own):,})", **look)
+    reference, group = map(_style.plain, record["groups"])
+    ax.set_xlabel(f"Log fold change, {group} against {reference}")
+    ax.set_ylabel("\u2212log10 p-value" if has_pvalues else "Size of SAM's statistic")
+    if table.empty:
+        return _style.say(ax, "No gene could be tested")
+    ax.margins(0.08)
+    _style.legend_above(ax)
+    top = table[table["significant"]].nlargest(n_labels, "height")
+    _style.label_points(ax, zip(top.index, top["logfc"], top["height"], strict=True))
+    return ax

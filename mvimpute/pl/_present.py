@@ -1,0 +1,26 @@
+"""Detection calls."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from mvimpute import slots
+from mvimpute.pl import _style
+
+
+def percent_present(
+    adata: AnnData, groupby: str | Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The share of each sample's genes that are called present. Needs ``layers["call"]``."""
+    percent = 100 * (slots.read_layer(adata, "call") == slots.PRESENT).mean(axis=0)
+    ax = _style.axes(ax)
+    order = _style.sample_axis(ax, adata, groupby)
+    ax.plot(percent[order], "o", color=_style.BLUE, markersize=5 if len(order) < 200 else 2, label="A sample")
+    ax.axhline(np.median(percent), color=_style.GREY, linestyle="--", label="Median")
+    ax.set_ylabel("Genes called present")
+    ax.yaxis.set_major_formatter(PercentFormatter())
+    _style.legend_above(ax)
+    return ax

@@ -1,0 +1,275 @@
+"""The sentences of a run's report."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from mvimpute import __version__, get, slots
+from mvimpute.errors import name_some
+from mvimpute.imputers import REGISTRY
+from mvimpute.numerics.types import Bools
+from mvimpute.pl._de import STABLE, hit_kinds
+
+_BROCK = (
+    "Brock GN et al. (2008). Which missing value imputation method to use in expression profiles: a "
+    "comparative study and two selection schemes. BMC Bioinformatics 9:12."
+)
+_OH = (
+    "Oh S, Kang DD, Brock GN, Tseng GC (2011). Biological impact of missing-value imputation on downstream "
+    "analyses of gene expression profiles. Bioinformatics 27:78."
+)
+_BENJAMINI = (
+    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach "
+    "to multiple testing. JRSS B 57:289."
+)
+_SMYTH = (
+    "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in "
+    "microarray experiments. Statistical Applications in Genetics and Molecular Biology 3:3."
+)
+_TUSHER = (
+    "Tusher VG et al. (2001). Significance analysis of microarrays applied to the ionizing radiation "
+    "response. PNAS 98:5116."
+)
+_ADJUSTED = "with p-values adjusted as in Benjamini and Hochberg (1995)"
+_TESTS = {
+    "limma": (f"limma's moderated t-test (Smyth 2004), {_ADJUSTED}", [_SMYTH, _BENJAMINI]),
+    "sam": ("SAM (Tusher et al. 2001)", [_TUSHER]),
+    "ttest": (f"t-tests, {_ADJUSTED}", [_BENJAMINI]),
+}
+_HIDDEN = {
+    "random": "at random",
+    "pattern": "in the pattern of the real gaps",
+    "intensity": "with low values more likely to go",
+}
+_POOR_SAMPLE = 0.5
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def conclusion(adata: AnnData) -> list[tuple[str, str]]:
+    return [
+        ("What was missing.", _missing(adata)),
+        ("Which method, and why.", _choice(adata)),
+        ("What to trust.", _trust(adata)),
+    ]
+
+
+def _missing(adata: AnnData) -> str:
+    found = adata.uns["missingness"]
+    if not found["n_missing"]:
+        zeros = found["n_zeros"] / (adata.n_obs * adata.n_vars)
+        hint = f" But {_percent(zeros)} of the values are zero: if those stand for gaps, run again with --missing 0."
+        return "No value is missing, so there was nothing to impute." + (hint if zeros > 0.005 else "")
+    said = [
+        f"Missing: {found['n_missing']:,} of {count(adata.n_obs * adata.n_vars, 'value')} "
+        f"({_percent(found['fraction_missing'])}), in "
+        f"{count(adata.n_vars - found['n_complete_genes'], 'gene')}.",
+        "Low values go missing more often than high ones, as under a detection limit."
+        if found["detection_limit"]["detected"]
+        else "There is no clear sign of a detection limit.",
+    ]
+    empty = [
+        count(found[f"n_empty_{kind}s"], kind) for kind in ("gene", "sample") if found[f"n_empty_{kind}s"]
+    ]
+    if empty:
+        said.append(f"Nothing at all was measured for {' and '.join(empty)}, which cannot be filled.")
+    shares = adata.obs["fraction_missing"]
+    if len(poor := shares[(shares > _POOR_SAMPLE) & (shares > 2 * shares.median()) & (shares < 1)]):
+        said.append(
+            f"Over half of the values are missing in {name_some(poor.index)}: consider leaving such "
+            "samples out."
+        )
+    return " ".join(said)
+
+
+def gap_details(adata: AnnData) -> list[str]:
+    found, shares = adata.uns["missingness"], adata.obs["fraction_missing"]
+    said = ["No value is missing."]
+    if found["n_missing"]:
+        said = [
+            f"The samples lack from {_percent(shares.min())} to {_percent(shares.max())} of their values, "
+            "most "
+            f"in {name_some([shares.idxmax()])}. Genes without a gap: {found['n_complete_genes']:,}."
+        ]
+    used = "as given" if found["transform"] == "none" else f"on the {found['transform']} scale"
+    said.append(f"The values were analysed {used}, as {found['scale_reason']}.")
+    dropped = adata.uns.get("mvimpute_source", {}).get("dropped", {})
+    if dropped:
+        kinds = [count(number, kind.removesuffix("s")) for kind, number in dropped.items()]
+        said.append(f"On reading, {' and '.join(kinds)} were dropped.")
+    return [" ".join(said)]
+
+
+def _described(method: str) -> str:
+    description = REGISTRY[method].description if method in REGISTRY else ""
+    if description[1:2].islower() and not description.startswith(("Bayes", "Gauss")):
+        description = description[0].lower() + description[1:]
+    return f"“{method}” ({description})" if description else f"“{method}”"
+
+
+def _choice(adata: AnnData) -> str:
+    used = adata.uns["imputed"]["method"] if adata.uns.get("imputed", {}).get("n_imputed") else None
+    said = [f"The gaps were filled with {_described(used)}." if used else "Nothing was filled in."]
+    if "compare" not in adata.uns:
+        return " ".join([*said, "No methods were compared on these data."])
+    ranking = get.ranking(adata).dropna(subset="lrmse")
+    best, error = ranking.index[0], ranking["lrmse"].iloc[0]
+    subject = "it" if best == used else f"“{best}”"
+    scale = adata.uns["compare"]["transform"]
+    size = f"{error:.3g}" + ("" if scale == "none" else f" on the {scale} scale")
+    if len(ranking) == 1:
+        said.append(
+            f"When known values were hidden, {subject}, the only method tried, had a typical error of {size}."
+        )
+    else:
+        said.append(
+            f"When known values were hidden, {subject} recovered them best of {len(ranking)} methods, with a "
+            f"typical error of {size}."
+        )
+    if "gene_mean" in ranking.index[1:] and (naive := ranking.loc["gene_mean", "lrmse"]) > 0:
+        said.append(f"That is {_percent(1 - error / naive)} less than filling in each gene's mean.")
+    if len(tied := ranking.index[1:][ranking["tied_with_best"].iloc[1:]]):
+        said.append(f"Too close to tell apart from it: {', '.join(tied)}.")
+    if used != best and used in ranking.index:
+        said.append(f"The method used came in at {ranking.loc[used, 'lrmse']:.3g}.")
+    return " ".join(said)
+
+
+def on_off_hits(adata: AnnData) -> Bools:
+    """The hits whose every value in one of the compared groups was imputed."""
+    record, found = adata.uns["de"], np.zeros(adata.n_vars, dtype=bool)
+    if (key := f"{record['layer']}_mask") in adata.layers:
+        groups = slots.group_labels(adata, np.atleast_1d(record["groupby"]).tolist())
+        for name in set(record["groups"]) & set(groups.categories):
+            found |= slots.read_layer(adata, key)[:, groups == name].all(axis=1)
+    return found & get.de(adata)["significant"].to_numpy()
+
+
+def hit_count(adata: AnnData) -> str:
+    record, hits = adata.uns["de"], get.de(adata)["significant"].sum()
+    groups = " and ".join(f"“{name}”" for name in reversed(record["groups"]))
+    return (
+        f"Of {count(record['n_tested'], 'gene')} tested, {f'{hits:,}' if hits else 'none'} "
+        f"{'differ' if hits > 1 else 'differs'} between {groups} at a false discovery rate of "
+        f"{_percent(record['params']['fdr'])}."
+    )
+
+
+def _trust(adata: AnnData) -> str:
+    filled = adata.uns.get("imputed", {}).get("n_imputed", 0)
+    if "de" not in adata.uns:
+        advice = (
+            "No groups were compared: give a sample sheet and --groupby to learn which hits depend on gaps."
+        )
+        if not filled:
+            return f"Every value is as measured. {advice}"
+        mask = slots.read_layer(adata, "imputed_mask")
+        thin = int((mask.mean(axis=1) > 0.5).sum())
+        caution = f"Take care with the {count(thin, 'gene')} of which over half is imputed. " if thin else ""
+        return f"Measured values are unchanged, and each filled value is an estimate. {caution}{advice}"
+    table = get.de(adata)
+    kinds = hit_kinds(table).to_numpy()
+    measured, stable, fragile = (int((kinds == kind).sum()) for kind in ("measured", "stable", "fragile"))
+    said = [hit_count(adata)]
+    if measured and not stable + fragile:
+        said.append("No hit has an imputed value.")
+    elif stable + fragile:
+        said.append(
+            f"Imputation casts no doubt on {count(measured + stable, 'hit')}: {measured:,} with no imputed "
+            f"value, and {stable:,} with at least a {_percent(STABLE)} chance of being found had nothing "
+            "been missing."
+            if measured + stable
+            else ""
+        )
+    if fragile:
+        names = table[kinds == "fragile"].sort_values("stability").index
+        verb = "depends" if fragile == 1 else "depend"
+        said.append(
+            f"{count(fragile, 'hit')} {verb} on imputed values and should be confirmed: "
+            f"{name_some(names, 5)}."
+        )
+    if on_off := int(on_off_hits(adata).sum()):
+        said.append(
+            f"For {count(on_off, 'hit')}, nothing was measured in one group: read that as on against off, "
+            "and "
+            "do not rely on the size of the fold change."
+        )
+    if near := int((~table["significant"] & (table["stability"] >= 0.5) & (table["n_imputed"] > 0)).sum()):
+        said.append(f"The gaps may have hidden {count(near, 'further hit')}.")
+    return " ".join(filter(None, said))
+
+
+def trial(record: Mapping[str, Any], genes: int) -> str:
+    params = record["params"]
+    subset = f" of {record['n_genes']:,} of the {genes:,} genes" if record["n_genes"] < genes else ""
+    return (
+        f"In each of {count(params['replicates'], 'trial')}, {_percent(params['rate'])} of the "
+        f"values{subset} were "
+        f"hidden {_HIDDEN[params['mechanism']]} and filled in by every method. The error (LRMSE) is the root "
+        "mean squared difference from the true values on the scale of the analysis."
+    )
+
+
+def methods(adata: AnnData) -> tuple[str, list[str]]:
+    """A paragraph for a paper, and its references."""
+    found, references = adata.uns["missingness"], []
+    scale = {"none": "without transformation", "log2": "after log2 transformation"}.get(
+        found["transform"], f"after the transformation asinh(x / {found['cofactor']:.4g}) / ln 2"
+    )
+    said = [
+        f"The data ({count(adata.n_vars, 'gene')}, {count(adata.n_obs, 'sample')}; "
+        f"{_percent(found['fraction_missing'])} of values missing) were analysed {scale} with mvimpute "
+        f"{__version__}."
+    ]
+    if "compare" in adata.uns:
+        record = adata.uns["compare"]
+        said.append(
+            f"Imputation methods ({', '.join(record['ranking'].index)}) were ranked by self-training "
+            "selection (Brock et al. 2008)."
+        )
+        said.append(trial(record, adata.n_vars))
+        references.append(_BROCK)
+        if "groups" in record:
+            said.append("Their impact on downstream analyses was measured following Oh et al. (2011).")
+            references.append(_OH)
+    if adata.uns.get("imputed", {}).get("n_imputed"):
+        record = adata.uns["imputed"]
+        settings = [
+            f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+            for name, value in {**record["params"], "seed": record["seed"]}.items()
+            if isinstance(value, str | int | float | np.number) and not isinstance(value, bool | np.bool_)
+        ]
+        citation = REGISTRY[record["method"]].citation if record["method"] in REGISTRY else ""
+        cited = re.match(r"(\w+)(.*?)\((\d{4})\)", citation)
+        source = (
+            f"; see {cited[1]} {'et al. ' * (',' in cited[2] or 'et al' in cited[2])}{cited[3]}"
+            if cited
+            else ""
+        )
+        said.append(
+            f"Missing values were imputed with {_described(record['method'])}, with "
+            f"{', '.join(settings)}{source}."
+        )
+        references.append(citation)
+    if "de" in adata.uns:
+        record = adata.uns["de"]
+        test, cited_tests = _TESTS[record["method"]]
+        adjusted = list(record["params"]["covariates"])
+        design = f" adjusting for {', '.join(adjusted)}," if adjusted else ""
+        design += f" paired by {record['params']['pair']}," if record["params"].get("pair") else ""
+        said.append(
+            f"Differential expression between {' and '.join(record['groups'])} was tested by "
+            f"{test},{design} at a "
+            f"false discovery rate of {_percent(record['params']['fdr'])}."
+        )
+        references.extend(cited_tests)
+    return " ".join(said), sorted(set(references) - {""})
