@@ -1,10 +1,11 @@
 """The results of ``tl.compare``."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from mvimpute import slots
 from mvimpute.errors import InputError, check_choice
@@ -22,48 +23,46 @@ def _ranked(adata: AnnData) -> pd.DataFrame:
     return slots.stored_record(adata, "compare", "mv.tl.compare")["ranking"].dropna(subset="lrmse")
 
 
-def _kinds(table: pd.DataFrame) -> list[tuple[np.ndarray, dict[str, str]]]:
+def _kinds(table: pd.DataFrame) -> list[tuple[np.ndarray, dict[str, Any]]]:
     """The rows that are best, tied and worse, each with its look."""
     best = table["recommended"].to_numpy(bool)
     tied = table["tied_with_best"].to_numpy(bool) & ~best
     kinds = [
-        (best, {"label": "Best", "color": _style.RED, "marker": "D"}),
-        (tied, {"label": "Tied with the best", "color": _style.ORANGE, "marker": "s"}),
+        (best, {"label": "Best", "color": _style.RED, "marker": "D", "zorder": 4}),
+        (tied, {"label": "Tied with the best", "color": _style.ORANGE, "marker": "s", "zorder": 3}),
         (~best & ~tied, {"label": "Others", "color": _style.BLUE, "marker": "o"}),
     ]
     return [(rows, look) for rows, look in kinds if rows.any()]
 
 
-def _error_axis(ax: Axes, errors: pd.Series) -> None:
-    ax.set_xlabel(_ERROR)
-    # The naive methods can be so far behind that the good ones would fall on one spot.
-    if 0 < 2.5 * errors.min() < errors.max():
-        ax.set_xscale("log")
-        is_wide = errors.max() > 12 * errors.min()
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_wide else (1, 1.5, 2, 3, 5, 7)))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+def _in_reach(table: pd.DataFrame) -> pd.DataFrame:
+    """The methods, less those so far behind that the others would fall on one spot."""
+    near = table[table["lrmse"] <= 2 * table["lrmse"].median()]
+    return near if len(near) >= 3 else table
 
 
 def ranking(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     """Each method's error with its 95% interval, best at the top. Needs ``tl.compare``."""
     table = _ranked(adata)
+    near = _in_reach(table)
     ax = _style.axes(ax)
-    margin = (table["lrmse_high"] - table["lrmse"]).fillna(0)
-    for rows, look in _kinds(table):
+    margin = (near["lrmse_high"] - near["lrmse"]).fillna(0)
+    for rows, look in _kinds(near):
         ax.errorbar(
-            table["lrmse"][rows], np.flatnonzero(rows), xerr=margin[rows], ls="", ms=5, capsize=2, **look
+            near["lrmse"][rows], np.flatnonzero(rows), xerr=margin[rows], ls="", ms=5, capsize=2, **look
         )
+    for row in range(len(near), len(table)):
+        text = f"{table['lrmse'].iloc[row]:.3g} →"
+        ax.text(1, row, text, ha="right", va="center", fontsize="small", transform=ax.get_yaxis_transform())
     ax.set_yticks(range(len(table)), map(_style.plain, table.index), fontsize="small")
-    ax.set_ylim(len(table) - 0.4, -0.6)
+    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=_ERROR)
     ax.grid(axis="y", color="#eeeeee")
-    _error_axis(ax, table["lrmse"])
     _style.legend_above(ax, 3)
     return ax
 
 
 def imputed_vs_true(adata: AnnData, method: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Hidden values against what ``method`` (by default the best) put in their place. Needs ``tl.compare``."""
+    """Hidden values against the estimates of ``method``, by default the best. Needs ``tl.compare``."""
     record = slots.stored_record(adata, "compare", "mv.tl.compare")
     method = record["recommended"] if method is None else method
     examples = record["examples"]
@@ -93,10 +92,12 @@ def impact(adata: AnnData, measure: str = "blci_limma", *, ax: Axes | None = Non
     ax.set_ylabel(_IMPACTS[family].format(analysis.replace("_", " ")))
     if table.empty:
         return _style.say(ax, "Not defined for these data")
-    for rows, look in reversed(_kinds(table)):
-        ax.plot(table["lrmse"][rows], table[measure][rows], linestyle="", markersize=6, **look)
-    _error_axis(ax, table["lrmse"])
+    near = _in_reach(table)
+    for rows, look in _kinds(near):
+        ax.plot(near["lrmse"][rows], near[measure][rows], linestyle="", markersize=6, **look)
+    far = _style.plain(", ".join(table.index[len(near) :]), 50)
+    ax.set_xlabel(_ERROR + (f"\nOff the scale: {far}" if far else ""))
     ax.margins(0.12)
     _style.legend_above(ax, 3)
-    _style.label_points(ax, zip(table.index, table["lrmse"], table[measure], strict=True))
+    _style.label_points(ax, list(zip(near.index, near["lrmse"], near[measure], strict=True)))
     return ax

@@ -35,13 +35,15 @@ def volcano(adata: AnnData, key: str = "de", *, n_labels: int = 8, ax: Axes | No
     ax = _style.axes(ax)
     for kind, label, color, marker, size in (
         ("", "Not significant", "#bbbbbb", "o", 2.5),
-        ("measured", "Hit, nothing imputed", _style.BLUE, "o", 3.5),
-        ("stable", "Hit, stable despite imputed values", _style.SKY, "s", 3.5),
+        ("measured", "Hit, nothing imputed", _style.BLUE, "o", 4),
+        ("stable", "Hit, stable though imputed", _style.SKY, "s", 4),
         ("fragile", "Hit, depends on imputed values", _style.RED, "^", 5.5),
     ):
         if len(own := table[table["kind"] == kind]):
-            look = {"color": color, "markersize": size, "markeredgewidth": 0, "rasterized": len(own) > 2000}
-            ax.plot(own["logfc"], own["height"], marker, label=f"{label} ({len(own):,})", **look)
+            ax.plot(
+                own["logfc"], own["height"], marker, label=f"{label} ({len(own):,})", color=color,
+                markersize=size, markeredgewidth=0, rasterized=len(own) > 2000,
+            )  # fmt: skip
     reference, group = map(_style.plain, record["groups"])
     ax.set_xlabel(f"Log fold change, {group} against {reference}")
     ax.set_ylabel("\u2212log10 p-value" if has_pvalues else "Size of SAM's statistic")
@@ -50,5 +52,5 @@ def volcano(adata: AnnData, key: str = "de", *, n_labels: int = 8, ax: Axes | No
     ax.margins(0.08)
     _style.legend_above(ax)
     top = table[table["significant"]].nlargest(n_labels, "height")
-    _style.label_points(ax, zip(top.index, top["logfc"], top["height"], strict=True))
+    _style.label_points(ax, list(zip(top.index, top["logfc"], top["height"], strict=True)))
     return ax

@@ -86,12 +86,10 @@ def distributions(adata: AnnData, key: str = "imputed", *, ax: Axes | None = Non
     )
     for name, values in shown.items():
         density = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
-        look = (
-            {"color": _style.RED, "linewidth": 2}
-            if name == "Imputed"
-            else {"color": _style.SKY, "fill": True}
+        color, is_filled = (_style.RED, False) if name == "Imputed" else (_style.SKY, True)
+        ax.stairs(
+            density, edges, label=f"{name} ({counts[name]:,})", color=color, fill=is_filled, linewidth=2
         )
-        ax.stairs(density, edges, label=f"{name} ({counts[name]:,})", **look)
     ax.set(xlabel=_style.value_label(record).capitalize(), ylabel="Density")
     _style.legend_above(ax)
     return ax

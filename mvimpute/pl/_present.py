@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from mvimpute import slots
 from mvimpute.pl import _style
@@ -20,7 +19,8 @@ def percent_present(
     order = _style.sample_axis(ax, adata, groupby)
     ax.plot(percent[order], "o", color=_style.BLUE, markersize=5 if len(order) < 200 else 2, label="A sample")
     ax.axhline(np.median(percent), color=_style.GREY, linestyle="--", label="Median")
-    ax.set_ylabel("Genes called present")
-    ax.yaxis.set_major_formatter(PercentFormatter())
+    # Zooming in further would make a difference of a point or two look like a failed array.
+    ax.set(ylabel="Genes called present", ylim=(max(percent.min() - 5, -1), min(percent.max() + 5, 101)))
+    ax.yaxis.set_major_formatter("{x:g}%")
     _style.legend_above(ax)
     return ax

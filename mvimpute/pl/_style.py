@@ -1,6 +1,6 @@
 """What the plots share. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,19 +71,21 @@ def sample_axis(ax: Axes, adata: AnnData, groupby: str | Sequence[str] | None) -
     return order
 
 
-def label_points(ax: Axes, points: Iterable[tuple[object, float, float]]) -> None:
-    """Name points, the most important first, each where it covers no other name; or not at all."""
+def label_points(ax: Axes, points: Sequence[tuple[object, float, float]]) -> None:
+    """Name points, the most important first, where there is room beside the others."""
     ax.autoscale_view()
-    taken: list[Bbox] = []
+    radius = 2 * ax.figure.dpi / 72
+    centres = [ax.transData.transform(point[1:]) for point in points]
+    taken = [Bbox([centre - radius, centre + radius]) for centre in centres]
     for name, x, y in points:
         for across, up in ((1, 1), (-1, 1), (1, -1), (-1, -1)):
             label = ax.annotate(
-                plain(name, 16), (x, y), xytext=(4 * across, 3 * up), textcoords="offset points",
+                plain(name, 16), (x, y), xytext=(3 * across, 3 * up), textcoords="offset points",
                 ha="left" if across > 0 else "right", va="bottom" if up > 0 else "top", fontsize="x-small",
                 in_layout=False,
             )  # fmt: skip
             box = label.get_window_extent()
             if ax.bbox.containsx(box.x0) and ax.bbox.containsx(box.x1) and not box.count_overlaps(taken):
-                taken.append(box)
+                taken.append(box.padded(radius, 0))
                 break
             label.remove()

@@ -25,7 +25,7 @@ from mvimpute import __version__
 from mvimpute.io.atomic import atomic_path
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "anndata", "numba", "scikit-learn")
-_MOST_CELL_CHARACTERS = 200
+_MOST_CELL_CHARACTERS = 120
 
 
 @dataclass(frozen=True)

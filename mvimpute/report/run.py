@@ -13,7 +13,7 @@ from mvimpute.pl._de import STABLE, hit_kinds
 from mvimpute.report import wording
 from mvimpute.report.page import Page, Picture, Section, Table
 
-_VERDICTS = {"measured": "nothing imputed", "stable": "stable", "fragile": "depends on imputed values"}
+_VERDICTS = {"measured": "measured", "stable": "stable", "fragile": "doubtful"}
 _IMPACTS = {
     "blci_limma": (
         "Gene list kept",
@@ -149,7 +149,7 @@ def _comparison(adata: AnnData) -> Section:
             table[heading] = ranking[measure]
             if ranking[measure].nunique() > 1 and len(pictures) < 4:
                 pictures.append(Picture.draw(partial(_draw_impact, adata, measure), caption))
-    notes = ranking["tied_with_best"].map({True: "tied with the best", False: ""})
+    notes = ranking["tied_with_best"].map({True: "tied", False: ""})
     table["Seconds"] = ranking["seconds"]
     table["Note"] = notes.mask(ranking["recommended"], "best").mask(ranking["error"] != "", ranking["error"])
     caption = " ".join(
@@ -169,9 +169,9 @@ def _draw_impact(adata: AnnData, measure: str, ax: Axes) -> None:
 
 def _hits(adata: AnnData) -> Section:
     record, table = adata.uns["de"], get.de(adata)
-    pictures = []
+    said, pictures = wording.hit_count(adata), []
     if len(record["groups"]) == 2:
-        caption = "Each point is a gene." + (
+        caption = "Each point is a gene; higher is more significant." + (
             " Orange triangles are hits that might not be hits had nothing been missing."
             if (hit_kinds(table) == "fragile").any()
             else ""
@@ -179,9 +179,10 @@ def _hits(adata: AnnData) -> Section:
         pictures.append(
             Picture.draw(lambda ax: pl.volcano(adata, n_labels=12, ax=ax), caption, height=4.6, wide=True)
         )
+        said += f" A positive fold change means higher in “{record['groups'][1]}”."
     shown = pd.DataFrame({"Gene": table.index})
     for name in [name for wanted in _NAME_COLUMNS for name in adata.var if str(name).lower() == wanted][:1]:
-        shown[f"{name} "] = adata.var[name].to_numpy()
+        shown[str(name).capitalize()] = adata.var[name].to_numpy()
     for heading, column in (
         ("Log fold change", "logfc"),
         ("p-value", "pvalue"),
@@ -192,13 +193,13 @@ def _hits(adata: AnnData) -> Section:
         if table[column].notna().any():
             shown[heading] = table[column].to_numpy()
     shown["Verdict"] = hit_kinds(table).map(_VERDICTS).to_numpy()
-    shown.loc[wording.on_off_hits(adata), "Verdict"] += "; never measured in one group"
+    shown.loc[wording.on_off_hits(adata), "Verdict"] += ", on/off"
     order = np.lexsort((-table["statistic"].abs(), table["qvalue"]))
     hits = shown.iloc[order[table["significant"].to_numpy()[order]]]
     caption = (
-        "The hits, strongest first; click a heading to sort. Stability is the chance that the gene would "
-        "be a "
-        f"hit had nothing been missing, and from {STABLE:g} a hit counts as stable."
+        "The hits, strongest first; click a heading to sort. Stability is the chance that the gene would be "
+        "a hit had nothing been missing. A measured hit has no imputed value; one with some is stable from "
+        f"{STABLE:g}, and doubtful below. On/off: nothing was measured in one group."
     )
     tables = [Table(hits, caption)] if len(hits) else []
-    return Section("Which genes differ", [wording.hit_count(adata)], pictures, tables)
+    return Section("Which genes differ", [said], pictures, tables)

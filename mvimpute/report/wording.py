@@ -67,16 +67,19 @@ def _missing(adata: AnnData) -> str:
     found = adata.uns["missingness"]
     if not found["n_missing"]:
         zeros = found["n_zeros"] / (adata.n_obs * adata.n_vars)
-        hint = f" But {_percent(zeros)} of the values are zero: if those stand for gaps, run again with --missing 0."
+        hint = f" But {_percent(zeros)} of the values are zero: if those are gaps, run with --missing 0."
         return "No value is missing, so there was nothing to impute." + (hint if zeros > 0.005 else "")
     said = [
-        f"Missing: {found['n_missing']:,} of {count(adata.n_obs * adata.n_vars, 'value')} "
-        f"({_percent(found['fraction_missing'])}), in "
-        f"{count(adata.n_vars - found['n_complete_genes'], 'gene')}.",
-        "Low values go missing more often than high ones, as under a detection limit."
-        if found["detection_limit"]["detected"]
-        else "There is no clear sign of a detection limit.",
+        f"There were gaps in {count(adata.n_vars - found['n_complete_genes'], 'gene')}: "
+        f"{found['n_missing']:,} of {count(adata.n_obs * adata.n_vars, 'value')} in all "
+        f"({_percent(found['fraction_missing'])})."
     ]
+    if found["detection_limit"]["detected"]:
+        said.append("Low values go missing more often than high ones, as under a detection limit.")
+    elif found["intensity_correlation"] < -0.2:
+        said.append("Genes with a low mean have more gaps than those with a high one.")
+    else:
+        said.append("There is no clear sign that low values go missing more often.")
     empty = [
         count(found[f"n_empty_{kind}s"], kind) for kind in ("gene", "sample") if found[f"n_empty_{kind}s"]
     ]
@@ -119,6 +122,8 @@ def _described(method: str) -> str:
 def _choice(adata: AnnData) -> str:
     used = adata.uns["imputed"]["method"] if adata.uns.get("imputed", {}).get("n_imputed") else None
     said = [f"The gaps were filled with {_described(used)}." if used else "Nothing was filled in."]
+    if used and (fallbacks := sum(adata.uns["imputed"]["fallbacks"].values())):
+        said.append(f"For {count(fallbacks, 'gap')} it had too little to go on, and used a simpler rule.")
     if "compare" not in adata.uns:
         return " ".join([*said, "No methods were compared on these data."])
     ranking = get.ranking(adata).dropna(subset="lrmse")
@@ -182,21 +187,18 @@ def _trust(adata: AnnData) -> str:
     said = [hit_count(adata)]
     if measured and not stable + fragile:
         said.append("No hit has an imputed value.")
-    elif stable + fragile:
+    elif measured:
+        said.append(f"No value was imputed in {measured:,} of these hits.")
+    if stable:
         said.append(
-            f"Imputation casts no doubt on {count(measured + stable, 'hit')}: {measured:,} with no imputed "
-            f"value, and {stable:,} with at least a {_percent(STABLE)} chance of being found had nothing "
-            "been missing."
-            if measured + stable
-            else ""
+            f"{count(stable, 'hit')} with imputed values can be trusted: there is at least a "
+            f"{_percent(STABLE)} chance of finding each had nothing been missing."
         )
     if fragile:
         names = table[kinds == "fragile"].sort_values("stability").index
         verb = "depends" if fragile == 1 else "depend"
-        said.append(
-            f"{count(fragile, 'hit')} {verb} on imputed values and should be confirmed: "
-            f"{name_some(names, 5)}."
-        )
+        which = name_some(names) if fragile <= 5 else "the table of hits marks them as doubtful"
+        said.append(f"{count(fragile, 'hit')} {verb} on imputed values and should be confirmed: {which}.")
     if on_off := int(on_off_hits(adata).sum()):
         said.append(
             f"For {count(on_off, 'hit')}, nothing was measured in one group: read that as on against off, "
@@ -205,7 +207,7 @@ def _trust(adata: AnnData) -> str:
         )
     if near := int((~table["significant"] & (table["stability"] >= 0.5) & (table["n_imputed"] > 0)).sum()):
         said.append(f"The gaps may have hidden {count(near, 'further hit')}.")
-    return " ".join(filter(None, said))
+    return " ".join(said)
 
 
 def trial(record: Mapping[str, Any], genes: int) -> str:
@@ -239,7 +241,7 @@ def methods(adata: AnnData) -> tuple[str, list[str]]:
         said.append(trial(record, adata.n_vars))
         references.append(_BROCK)
         if "groups" in record:
-            said.append("Their impact on downstream analyses was measured following Oh et al. (2011).")
+            said.append("Each method's downstream impact was measured following Oh et al. (2011).")
             references.append(_OH)
     if adata.uns.get("imputed", {}).get("n_imputed"):
         record = adata.uns["imputed"]

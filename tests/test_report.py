@@ -1,0 +1,110 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from synthetic import annotated, expression, with_gaps
+
+import mvimpute as mv
+
+MARKUP = "</td><script>document.title='run'</script><img src=x> $\\nosuch{$"
+
+# Runs in the browser after the page's own script, and leaves what it saw in the document.
+PROBE = """<script>addEventListener("load", () => {
+  const table = [...document.querySelectorAll("table")].pop();
+  const heading = [...table.tHead.rows[0].cells].find(cell => cell.textContent === "Log fold change");
+  const column = index => [...table.tBodies[0].rows].map(row => row.cells[index].textContent);
+  const sorted = [0, 1].map(() => { heading.click(); return column(heading.cellIndex).map(Number); });
+  document.body.textContent = JSON.stringify({
+    sorted, genes: column(0), title: document.title, scripts: document.scripts.length,
+    first: document.querySelector("h2").textContent,
+    widths: [...document.images].map(image => image.naturalWidth),
+    overflows: document.documentElement.scrollWidth > innerWidth,
+    requests: performance.getEntriesByType("resource").length,
+  });
+});</script>"""
+
+
+def analysed(*, effect=4, rate=0.1, compare=True, groupby="class", name="g"):
+    values = expression(150, 12)
+    values[:30, 1::2] += effect * np.resize([1, -1], 30)[:, None]
+    adata = annotated(with_gaps(values, rate))
+    adata.var_names = [f"{name}{i}" for i in range(150)]
+    adata.obs_names = [f"{name}{i}" for i in range(12)]
+    adata.obs["class"] += name
+    mv.tl.diagnose(adata, groupby)
+    if compare:
+        mv.tl.compare(adata, ["gene_mean", "em"], groupby=groupby, replicates=2)
+    mv.pp.impute(adata, "em")
+    if groupby:
+        mv.tl.de(adata, groupby)
+    return adata
+
+
+def conclusion(adata, folder):
+    mv.report.write_report(adata, folder / "report.html", source="data.tsv", command="mvimpute run data.tsv")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert len(page) < 5e6
+    return html.unescape(re.search(r'<section id="conclusion">(.*?)</section>', page, re.DOTALL)[1])
+
+
+def test_the_conclusion_after_a_round_trip(tmp_path):
+    adata = analysed()
+    table = adata.varm["de"]
+    doubtful = table.index[table["significant"] & (table["n_imputed"] > 0)][0]
+    table["stability"] = np.where(table.index == doubtful, 0.4, table["significant"])
+    mv.write(adata, tmp_path / "a.h5ad")
+    said = conclusion(mv.read(tmp_path / "a.h5ad"), tmp_path)
+    assert f"{np.isnan(adata.X).sum()} of 1,800 values" in said
+    assert "filled with “em”" in said
+    assert "best of 2 methods" in said
+    assert f"{table['significant'].sum()} differ between “bg” and “ag”" in said
+    assert f"1 hit depends on imputed values and should be confirmed: '{doubtful}'" in said
+
+
+@pytest.mark.parametrize(
+    ("settings", "sentence"),
+    [
+        ({"rate": 0}, "nothing to impute"),
+        ({"compare": False}, "No methods were compared"),
+        ({"groupby": None}, "No groups were compared"),
+        ({"effect": 0, "compare": False}, "none differs"),
+    ],
+)
+def test_with_less_to_say(tmp_path, settings, sentence):
+    assert sentence in conclusion(analysed(**settings), tmp_path)
+
+
+def test_zeros_that_look_like_gaps(tmp_path):
+    adata = annotated(np.nan_to_num(with_gaps(expression(50, 6))))
+    mv.tl.diagnose(adata)
+    assert "--missing 0" in conclusion(adata, tmp_path)
+
+
+def test_in_a_browser(tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    adata, page = analysed(name=MARKUP), tmp_path / "report.html"
+    mv.report.write_report(adata, page, source=MARKUP, command=MARKUP)
+    page.write_text(page.read_text("utf-8").replace("</body>", PROBE + "</body>"), "utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--window-size=1100,900"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    command = [browser, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+    assert (seen["title"], seen["first"]) == (f"Missing values in {MARKUP}", "Conclusion")
+    assert (seen["scripts"], seen["requests"], seen["overflows"]) == (2, 0, False)
+    assert sorted(seen["genes"]) == sorted(adata.var_names[mv.get.de(adata)["significant"]])
+    assert len(seen["widths"]) >= 6
+    assert all(seen["widths"])
+    rising, falling = seen["sorted"]
+    assert rising[0] < 0 < rising[-1]
+    assert rising == sorted(rising) == falling[::-1]
