@@ -18,7 +18,7 @@ IMPUTERS = {
 """The methods that `impute` runs, and the package of each."""
 
 
-def impute(values: NDArray[Any], method: str, **params: Any) -> NDArray[np.float64]:
+def impute(values: NDArray[Any], method: str, **params: Any) -> NDArray[np.floating[Any]]:
     """Fill the gaps with the original R package, with its defaults and its faults.
 
     Parameters

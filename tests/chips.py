@@ -111,7 +111,8 @@ class Chip:
         return _save(path, getattr(self, f"_{kind}")(cells))
 
     def _dat_header(self):
-        return f"[0..65000]  scan:CLS=100 RWS=100 XIN=3  YIN=3  VE=17 2.0 01/02/03 04:05:06 \x14 \x14 {self.name}.1sq \x14 \x14 6"
+        scan = "[0..65000]  scan:CLS=100 RWS=100 XIN=3  YIN=3  VE=17 2.0 01/02/03 04:05:06"
+        return f"{scan} \x14 \x14 {self.name}.1sq \x14 \x14 6"
 
     def _header(self):
         lines = [f"Cols={self.columns}", f"Rows={self.rows}", f"TotalX={self.columns}", f"TotalY={self.rows}"]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -55,10 +56,12 @@ class CelBatch:
         else:
             for start in progress(range(0, len(self.paths), _ARRAYS_IN_R_AT_ONCE), "MAS5 in R"):
                 part = slice(start, start + _ARRAYS_IN_R_AT_ONCE)
+                for path in self.paths[part]:
+                    read_intensities(path)  # ReadAffy would pass over a damaged line.
                 with _naming(*self.paths[part]):
                     found = r_bridge.mas5(self.paths[part], self.layout, target=target, tau=tau)
                 signal[:, part], pvalues[:, part] = found.signal, found.pvalues
-        if flat := [self.paths[array] for array in np.flatnonzero(~np.isfinite(signal).all(axis=0))]:
+        if flat := list(compress(self.paths, ~np.isfinite(signal).all(axis=0))):
             raise InputError(
                 f"MAS5 is undefined for {name_some(flat)}: the background has no noise. Is the scan blank?"
             )
@@ -94,15 +97,15 @@ def open_batch(
     layout = load_layout(cdf, chip)
     source = layout.name if cdf is None else os.fspath(cdf)
     mismatch = (
-        f"{source} is the wrong CDF for {files}: it describes {_describe(layout.name or 'another chip', layout.shape)}, "
-        f"and the arrays are {_describe(chip, shape)}."
+        f"{source} is the wrong CDF for {files}: the arrays are {_describe(chip, shape)}, "
+        f"and it describes {_describe(layout.name or 'another chip', layout.shape)}."
     )
     if wrong_size(layout, shape):
         raise InputError(mismatch)
     if lacking := np.count_nonzero((layout.mm < 0) | (layout.pm < 0)):
         raise InputError(
-            f"MAS5 needs a mismatch probe for every perfect match, and in {source} {lacking:,} of {len(layout.pm):,} "
-            f"have none. Summarise {files} by another method, such as RMA."
+            f"MAS5 needs a mismatch probe for every perfect match, and in {source} {lacking:,} of "
+            f"{len(layout.pm):,} have none. Summarise {files} by another method, such as RMA."
         )
     if check_chip and wrong_chip(layout, source, chip, read_intensities(paths[0])):
         raise InputError(

@@ -39,18 +39,16 @@ def _whole(path: Path, kind: str, checks: Mapping[bytes, Callable[[bytes], bool]
 
 
 def _text_cel(content: bytes) -> bool:
-    """Each section lists as many cells as it announces, and the last intensity has its five fields."""
-    position = content.find(b"[INTENSITY]")
-    sections = 0
+    """Each section lists as many cells as it announces, and the intensities are rows of numbers."""
+    position, bodies = content.find(b"[INTENSITY]"), []
     while position >= 0 and (section := _TEXT_SECTION.search(content, position)):
         position = content.find(b"\n[", section.end())
-        body = content[section.end() : position if position >= 0 else None].rstrip()
-        if body.count(b"\n") < int(section[1]) or (
-            not sections and len(body[body.rfind(b"\n") :].split()) < 5
-        ):
+        bodies.append(content[section.end() : position if position >= 0 else None].rstrip())
+        if bodies[-1].count(b"\n") < int(section[1]):
             return False
-        sections += 1
-    return sections > 0
+    if not bodies or bodies[0].translate(None, b"0123456789.+-eE \t\r\n"):
+        return False
+    return len(bodies[0][bodies[0].rfind(b"\n") :].split()) >= 5
 
 
 def _xda_cel(content: bytes) -> bool:

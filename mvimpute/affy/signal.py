@@ -27,7 +27,7 @@ class SignalModel:
         self._zones = [np.flatnonzero(used & (zone == index)) for index in range(_ZONES_A_SIDE**2)]
         if (fewest := min(map(len, self._zones))) < 100:
             raise InputError(
-                f"MAS5 needs 100 probes in each sixteenth of the chip for its background, and one has {fewest}."
+                f"MAS5's background needs 100 probes in each sixteenth of the chip, and one has {fewest}."
             )
 
     def signal(self, intensities: Floats, target: float = TARGET) -> Floats:

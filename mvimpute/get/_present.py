@@ -11,7 +11,7 @@ from mvimpute.pp._present import GroupBy, array_percent, labelled, replicate_gro
 
 
 def percent_present(adata: AnnData, groupby: GroupBy = None) -> pd.DataFrame:
-    """By group: the number of ``arrays``, and the ``mean``, ``sd``, ``min`` and ``max`` of their percent present.
+    """Percent present by group: the number of ``arrays``, and their ``mean``, ``sd``, ``min`` and ``max``.
 
     ``groupby`` names columns of ``obs``; by default site and pool.
     """
@@ -35,7 +35,7 @@ def present_anova(adata: AnnData, factors: GroupBy = None) -> pd.DataFrame:
 
 
 def present_sets(adata: AnnData) -> dict[str, AnnData]:
-    """For each group of `pp.filter_present`: a copy with its samples and present genes, and no gaps in ``X``."""
+    """For each group of `pp.filter_present`: a copy of its samples and present genes, without gaps."""
     record = slots.stored_record(adata, "present", "mv.pp.filter_present")
     sets = {}
     for group, (_, present) in zip(record["groups"], adata.varm["present"].items(), strict=True):

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from mvimpute.errors import InputError, name_some, warn
 
 logger = logging.getLogger("mvimpute")
 
-Table = ArrayLike | pd.DataFrame | str | os.PathLike[str]
-GroupBy = str | Sequence[str] | None
+Table: TypeAlias = ArrayLike | pd.DataFrame | str | os.PathLike[str]
+GroupBy: TypeAlias = str | Sequence[str] | None
 
 
 def add_calls(
@@ -43,7 +43,7 @@ def add_calls(
     alpha1, alpha2
         Without ``calls``: the p-values below which a gene is present, or marginal.
     """
-    layers = {}
+    layers: dict[str, NDArray[Any]] = {}
     if detection_p is not None:
         try:
             layers["detection_p"] = _aligned(adata, detection_p, "detection_p").astype(np.float64)

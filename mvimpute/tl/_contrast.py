@@ -67,7 +67,7 @@ def genes_to_test(adata: AnnData, contrast: Contrast, present: str | None) -> Bo
     if present in (None, "none") or not has_calls(adata):
         return np.ones(adata.n_vars, dtype=bool)
     by_group = present_by_group(read_calls(adata)[:, contrast.samples], contrast.codes)
-    kept = by_group.any(axis=1) if present == "either" else by_group.all(axis=1)
+    kept = by_group.sum(axis=1) >= (1 if present == "either" else len(contrast.names))
     where = "at least one group" if present == "either" else "each group"
     if not kept.any():
         raise InputError(

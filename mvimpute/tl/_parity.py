@@ -56,7 +56,7 @@ def check_mas5(batch: CelBatch, target: float, tau: float) -> list[Check]:
         theirs = r_bridge.mas5([path], batch.layout, target=target, tau=tau)
         seconds += calls_time, signal_time
         r_seconds += theirs.calls_seconds, theirs.signal_seconds
-        other_calls = np.count_nonzero(calls_from_pvalues(pvalues) != theirs.calls[:, 0])
+        other_calls = int(np.count_nonzero(calls_from_pvalues(pvalues) != theirs.calls[:, 0]))
         arrays.append(
             (
                 np.abs(pvalues - theirs.pvalues[:, 0]).max(),

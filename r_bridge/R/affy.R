@@ -5,7 +5,12 @@ cel_header <- function(path) {
 
 cel_intensities <- function(path) {
   header <- cel_header(path)
-  affyio::read_abatch(path, FALSE, FALSE, FALSE, header$chip, header$shape, FALSE)
+  # At a damaged line, affyio prints a remark and returns what it has.
+  remarks <- utils::capture.output(
+    cells <- affyio::read_abatch(path, FALSE, FALSE, FALSE, header$chip, header$shape, FALSE)
+  )
+  if (length(remarks)) stop(paste(remarks, collapse = " "))
+  cells
 }
 
 layout_from_cdf <- function(path) {
@@ -22,6 +27,7 @@ layout_from_rda <- function(path) {
 layout_from_package <- function(package) {
   objects <- new.env()
   names <- c(package, sub("cdf$", "dim", package))
+  # A package may hold these as data sets or as exports.
   suppressWarnings(utils::data(list = names, package = package, envir = objects))
   exported <- intersect(names, getNamespaceExports(package))
   layout_among(c(as.list(objects), sapply(setdiff(exported, ls(objects)), getExportedValue, ns = package, simplify = FALSE)))

@@ -25,7 +25,11 @@ run_samr <- function(values, labels, kind, permutations, seed) {
     samr::samr(list(x = values, y = labels, logged2 = TRUE), resp.type = kind, s0 = s0,
                nperms = permutations, random.seed = seed)
   }
-  fit <- run(NULL)
+  fit <- tryCatch(run(NULL), error = function(condition) {
+    constant <- sum(rowSums(values != values[, 1]) == 0)
+    stop(conditionMessage(condition),
+         if (constant) paste0(". samr can fail on constant genes, and there are ", constant, ": leave them out."))
+  })
   if (length(fit$s0) > 1) {
     warning("samr found several equally good s0, as happens with many constant genes, and would ",
             "give them to the genes in turn. It was run again with the first.")

@@ -1,4 +1,9 @@
-run_knn <- function(values, k, maxp) impute::impute.knn(values, k = k, maxp = maxp)$data
+run_knn <- function(values, k, maxp) {
+  # More than maxp identical genes are split for ever, and the embedded R does not guard its stack.
+  previous <- options(expressions = 300)
+  on.exit(options(previous))
+  impute::impute.knn(values, k = k, maxp = maxp)$data
+}
 
 run_lls <- function(values, k) pcaMethods::completeObs(pcaMethods::llsImpute(values, k = k))
 

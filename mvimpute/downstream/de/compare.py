@@ -75,7 +75,7 @@ def compare_groups(
     fewest = 1 if method == "limma" or (method == "ttest" and equal_var) else 2
     if sizes.min() < fewest or sizes.sum() < 3:
         raise InputError(
-            f"The groups have {sizes[0]} and {sizes[1]} samples; {method} needs {fewest} in each, and 3 in all."
+            f"Groups of {sizes[0]} and {sizes[1]} samples: {method} needs {fewest} in each, and 3 in all."
         )
     if pairs is not None and method != "limma":
         _check_pairs(second, pairs)
