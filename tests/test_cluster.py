@@ -76,3 +76,12 @@ def test_identical_genes_and_too_few_genes():
     labels = Clusterer(np.repeat(expression(2, 30), 6, axis=0), 0).labels
     assert set(labels) == {"kmeans_5", "som_5", "mclust_5"}
     assert all(ari(found, np.repeat([0, 1], 6)) == 1 for found in labels.values())
+
+
+def test_a_cluster_too_small_for_its_own_covariance_rules_out_the_full_family():
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.normal(size=(300, 30)), rng.normal(20, 1, size=(25, 30))])
+    start = np.repeat([0, 1], [300, 25])
+    points[300:, :15] = points[300:, 15:]
+    assert mixture.fit(points, start, "full")[1] < mixture.fit(points, start, "spherical")[1]
+    assert mixture.best_family(points, start) != "full"

@@ -4,6 +4,8 @@ import dataclasses
 import errno
 import json
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -169,6 +171,17 @@ def test_a_folder_of_something_else_is_left_alone(tmp_path, name, text, message)
     with pytest.raises(mv.InputError, match=message):
         run(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+@pytest.mark.filterwarnings("ignore:This study began")
+def test_a_folder_of_format_1_still_extends(tmp_path):
+    """The folder was written by version 0.1.0, with one replicate. Never record it again."""
+    shutil.copytree(Path(__file__).parent / "fixtures/study_format_1", tmp_path, dirs_exist_ok=True)
+    before = snapshot(tmp_path / "parts")
+    adata = annotated(np.arange(80.0).reshape(20, 4) % 7 + 1)
+    study = run(tmp_path, Design(["gene_mean"], replicates=2, errors=["lrmse"], analyses=[]), adata)
+    assert before.items() < snapshot(tmp_path / "parts").items()
+    assert study.results["replicate"].tolist() == [0, 1]
 
 
 def test_damaged_parts_are_redone_and_new_versions_are_recorded(tmp_path, expected):

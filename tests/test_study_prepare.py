@@ -114,3 +114,33 @@ def test_real_data_sets_are_treated_as_in_the_papers(data_dir):
     assert [len(each.values) for each in sets] == [
         calls.filter(like=pool).all(axis=1).sum() for pool in "ABCD"
     ]
+
+
+def test_maqc_names_give_the_groups():
+    adata = labelled(expression(50, 4))
+    adata.obs_names = ["AFX_1_A1", "AFX_1_A2", "AFX_1_B1", "AFX_1_B2"]
+    assert [(each.name, each.notes["pool"]) for each in prepared("rao2013", adata)] == [
+        ("data_1_A", "A"),
+        ("data_1_B", "B"),
+    ]
+
+
+def test_a_sample_sheet_among_the_files_is_no_data_set(tmp_path):
+    mv.write(annotated(expression(50, 6)), tmp_path / "x.tsv")
+    files = sorted(tmp_path.glob("*.tsv"))
+    assert len(files) == 2
+    assert [(each.name, each.classes.sum()) for each in prepared("oh2011", files)] == [("x", 3)]
+
+
+@pytest.mark.r
+def test_cel_files_give_affys_values_for_the_present_genes(data_dir, tmp_path):
+    folder, names = data_dir / "affy/test3", ["TestA1", "TestA2", "TestB1", "TestB2"]
+    pd.DataFrame({"sample": names, "pool": list("AABB")}).to_csv(tmp_path / "sheet.csv", index=False)
+    files = [folder / f"{name}.CEL.gz" for name in names]
+    first, _ = prepared("rao2013", files, cdf=folder / "Test3.text.CDF.gz", samples=tmp_path / "sheet.csv")
+    signal, calls = (
+        pd.read_csv(folder / f"test3.affy_{part}.tsv.gz", sep="\t", index_col=0).filter(like="TestA")
+        for part in ("mas5", "calls")
+    )
+    expected = signal[(calls == "P").all(axis=1)].to_numpy()
+    np.testing.assert_allclose(np.sort(first.unlogged(), axis=0), np.sort(expected, axis=0), rtol=1e-8)

@@ -14,6 +14,7 @@ from mvimpute.study.trial import Bench, Task
 
 # Enough to feed a few thousand workers, and few enough that the scheduler stays quick.
 _MOST_IN_FLIGHT = 5000
+_SECONDS_TO_CONNECT = 15
 
 
 def on_cluster(workshop: Workshop, tasks: Sequence[Task], scheduler: Any) -> Finished:
@@ -23,13 +24,16 @@ def on_cluster(workshop: Workshop, tasks: Sequence[Task], scheduler: Any) -> Fin
     except ImportError as error:
         raise InputError('A cluster needs Dask: pip install "mvimpute[dask]".') from error
 
-    try:
-        connection = (
-            distributed.Client(scheduler, set_as_default=False) if isinstance(scheduler, str) else None
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
-    with connection or nullcontext(scheduler) as client:
+    connection = nullcontext(scheduler)
+    if isinstance(scheduler, str):
+        try:
+            distributed.comm.get_address_host_port(
+                scheduler
+            )  # A client with a malformed address hangs on exit.
+            connection = distributed.Client(scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
+    with connection as client:
         # A bench is a task, not scattered data, so the scheduler can rebuild it if every holder dies.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")

@@ -16,7 +16,7 @@ ARMS = {"logged": "", "unlogged": "_unlogged"}
 """Each arm, and how the names of its measures end."""
 NO_IMPUTATION = "none"
 """The method name under which the tests that allow gaps are run with the gaps left open."""
-MOST_REPLICATES = 1_000_000
+MOST_REPLICATES = 100_000
 
 
 @dataclass(frozen=True)

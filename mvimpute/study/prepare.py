@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from anndata import AnnData
 
-import mvimpute
 from mvimpute import slots
+from mvimpute.affy.calls import present_by_group
 from mvimpute.errors import InputError, name_some, warn
 from mvimpute.numerics.scale import looks_raw
 from mvimpute.numerics.types import Floats
+from mvimpute.pp import _present
 from mvimpute.study.classes import find_classes
 from mvimpute.study.dataset import Dataset
 from mvimpute.study.design import Design
@@ -78,21 +79,18 @@ def _whole_set(source: Source, adata: AnnData, columns: list[str], design: Desig
 def _replicate_sets(source: Source, adata: AnnData, columns: list[str], design: Design) -> Iterator[Dataset]:
     values = slots.read_matrix(adata)
     raw = _is_raw(source, adata, values)
-    columns = columns or [name for name in adata.obs if str(name).lower() in ("site", "pool")]
-    # A copy to annotate, whose one group column also serves when the samples have no labels.
-    calls = {name: adata.layers[name] for name in ("call", "detection_p") if name in adata.layers}
-    grouped = AnnData(values.T, layers=calls)
-    grouped.obs["set"] = slots.group_labels(adata, columns) if columns else ""
-    groups = slots.group_labels(grouped, "set")
-    if calls:
-        mvimpute.pp.percent_present(grouped)
-        mvimpute.pp.filter_present(grouped, groupby="set")
-    pools = [name for name in columns if str(name).lower() == "pool"]
+    columns, groups = _present.replicate_groups(adata, columns or None)
+    if groups.isna().any():
+        warn(f"{source.name}: left out samples in no group: {name_some(adata.obs_names[groups.isna()])}.")
+    if calls := _present.has_calls(adata):
+        present_in = present_by_group(_present.read_calls(adata), groups.codes, 1.0)
+        percents = _present.array_percent(adata)
+    pools = _present.replicate_groups(adata, "pool")[1] if "pool" in columns else None
     left_out = {}
-    for group in groups.categories:
-        members = np.asarray(groups == group)
+    for code, group in enumerate(groups.categories):
+        members = groups.codes == code
         name = f"{source.name}_{group}" if columns else source.name
-        present = np.asarray(grouped.varm["present"][group]) if calls else slice(None)
+        present = present_in[:, code] if calls else slice(None)
         try:
             dataset = _complete(name, values[present][:, members], raw, source, len(values))
         except _TooSmall as error:
@@ -103,9 +101,9 @@ def _replicate_sets(source: Source, adata: AnnData, columns: list[str], design: 
             f"One set for each {' and '.join(map(str, columns))}." if columns else "No groups are given."
         )
         dataset.notes["preparation"] += f" {kept} {grouping}"
-        dataset.notes["pool"] = slots.group_labels(adata, pools)[members][0] if pools else ""
+        dataset.notes["pool"] = "" if pools is None else pools[members][0]
         if calls:
-            dataset.notes["percent_present"] = grouped.obs["percent_present"][members].tolist()
+            dataset.notes["percent_present"] = percents[members].tolist()
         yield dataclasses.replace(dataset, analyses=tuple({"clustering"} & set(design.analyses or ())))
     if len(left_out) == len(groups.categories):
         raise InputError(
@@ -151,6 +149,6 @@ def _check_rates(dataset: Dataset, design: Design) -> None:
     genes, samples = dataset.values.shape
     if round(max(design.rates) * genes * samples) > genes * samples - genes - samples:
         raise InputError(
-            f"Hiding {max(design.rates):.0%} of {genes:,} x {samples} values would leave some gene or sample "
-            "without one. Use lower rates."
+            f"Hiding {100 * max(design.rates):g}% of {genes:,} x {samples} values would leave some gene or "
+            "sample without one. Use lower rates."
         )

@@ -13,8 +13,7 @@ import joblib
 from tqdm import tqdm
 
 from mvimpute.errors import InputError, warn
-from mvimpute.imputers import REGISTRY
-from mvimpute.imputers.runner import check_parameters
+from mvimpute.imputers import REGISTRY, check_parameters
 from mvimpute.io._files import PathLike
 from mvimpute.numerics.progress import progress
 from mvimpute.study import pools
@@ -102,14 +101,15 @@ def run(
 
 
 def _save_as_they_finish(finished: pools.Finished, tasks: Sequence[Task], store: Store) -> None:
-    start = time.monotonic()
-    next_log = start + 5
+    start, before, next_log = 0.0, 0, 0.0
     with closing(finished):
         for done, (task, outcomes) in enumerate(progress(finished, "Study", total=len(tasks)), 1):
             store.save(task, outcomes)
-            # A batch job's log has no terminal for the bar.
-            if (now := time.monotonic()) >= next_log and task.rate and not sys.stderr.isatty():
-                left = tqdm.format_interval((now - start) / done * (len(tasks) - done))
+            now = time.monotonic()
+            if not before and task.rate:  # Starting up and compiling say nothing about the pace.
+                start, before, next_log = now, done, now + 5
+            elif before and now >= next_log and not sys.stderr.isatty():  # A job's log has no bar.
+                left = tqdm.format_interval((now - start) / (done - before) * (len(tasks) - done))
                 logger.info("%d of %d tasks done, about %s left.", done, len(tasks), left)
                 next_log = now + _SECONDS_BETWEEN_LOGS
 

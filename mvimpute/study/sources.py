@@ -14,6 +14,7 @@ from typing import Any
 from anndata import AnnData
 
 from mvimpute.errors import InputError, check_choice, name_some
+from mvimpute.io._companions import companions_of
 from mvimpute.io._files import PathLike
 
 
@@ -24,7 +25,7 @@ class Source:
     Parameters
     ----------
     data
-        An AnnData, a file that ``mv.read`` opens, or a list of CEL files.
+        An AnnData, a file that ``mv.read`` opens, or a list or folder of CEL files.
     name
         Its name in the results. By default the file's name without its endings.
     samples
@@ -114,6 +115,10 @@ def gather(listed: Sequence[Source], data: Any, options: Mapping[str, Any]) -> l
         sources = [dataclasses.replace(_source(item), name=str(name)) for name, item in data.items()]
     else:
         items = list(data) if isinstance(data, list | tuple) else [data]
+        # A pattern such as data/* also matches the sample sheets and calls that belong to the tables.
+        paths = map(Path, filter(_is_path, items))
+        beside = {file for path in paths if path.is_file() for file in companions_of(path).values()}
+        items = [item for item in items if not (_is_path(item) and Path(item) in beside)]
         arrays = sorted((item for item in items if _is_cel(item)), key=lambda path: Path(path).name)
         sources = [_source(item) for item in items if not _is_cel(item)] + (
             [_source(arrays)] if arrays else []
@@ -153,4 +158,10 @@ def _is_path(item: Any) -> bool:
 
 
 def _is_cel(item: Any) -> bool:
-    return _is_path(item) and os.fspath(item).lower().endswith((".cel", ".cel.gz"))
+    if not _is_path(item):
+        return False
+    path = Path(item).expanduser()
+    return any(
+        file.name.lower().endswith((".cel", ".cel.gz"))
+        for file in (path.iterdir() if path.is_dir() else [path])
+    )

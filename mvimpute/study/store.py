@@ -58,7 +58,6 @@ class Store:
             "settings": design.settings(),
             "datasets": {each.name: each.identity() for each in datasets},
         }
-        self._fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         self._places = {name: place for place, name in enumerate(identity["datasets"])}
         versions = {"mvimpute": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
@@ -80,6 +79,8 @@ class Store:
                 "replicates": 0,
                 "versions": [],
             }
+        recorded = json.dumps({key: self.manifest[key] for key in identity}, sort_keys=True)
+        self._fingerprint = hashlib.sha256(recorded.encode()).hexdigest()[:16]
         if versions not in self.manifest["versions"]:
             if self.manifest["versions"]:
                 warn(

@@ -1,6 +1,7 @@
 """mvimpute study"""
 
 import dataclasses
+import logging
 import re
 import shlex
 import sys
@@ -56,6 +57,8 @@ def study(
     """Run a whole simulation study. The same command resumes one that was stopped."""
     from mvimpute.study.runner import run
 
+    # Dask logs a traceback for each lost connection, and the study gives its own message.
+    logging.getLogger("distributed.utils").disabled = logging.getLogger("distributed.client").disabled = True
     paths, columns, fractions = _sort_words(files or [], groupby or [], rates or [])
     try:
         finished = run(

@@ -21,10 +21,11 @@ _LEAST_LOG = -60.0  # Smaller shares count for nothing, and their products would
 def best_family(points: Floats, start: Ints) -> str:
     """The family of lowest BIC, among those whose covariances the points can determine."""
     rows, width = points.shape
-    count = len(np.unique(start))
-    needed = {"spherical": 0, "diag": 0, "tied": width + count, "full": (width + 1) * count}
+    sizes = np.unique(start, return_counts=True)[1]
+    # A singular covariance would win by the ridge alone.
+    singular = {"tied": rows <= width + len(sizes), "full": sizes.min() <= width}
     return min(
-        (name for name in FAMILIES if rows > needed[name]), key=lambda name: fit(points, start, name)[1]
+        (name for name in FAMILIES if not singular.get(name)), key=lambda name: fit(points, start, name)[1]
     )
 
 
