@@ -30,7 +30,7 @@ def lls(
         estimates = _lls_like_r(rows, k)
     else:
         k = min(k or _choose_k(rows, neighbors, rng), max(rows.n_rows - 1, 1))
-        (estimates,) = _estimate(rows, rows.incomplete_rows, [k], neighbors)
+        (estimates,) = regress_on_neighbors(rows, rows.incomplete_rows, [k], neighbors)
     return Estimates(estimates if rows is data else data.from_transposed(estimates), resolved={"k": k})
 
 
@@ -39,12 +39,12 @@ def _choose_k(data: Incomplete, neighbors: str, rng: np.random.Generator) -> int
     trial = hold_out(data, 0.05, rng, most=2000 if neighbors == "genes" else 50_000)
     errors = [
         np.nansum((estimates[trial.hidden] - trial.truth) ** 2)
-        for estimates in _estimate(trial.data, trial.rows, grid, neighbors)
+        for estimates in regress_on_neighbors(trial.data, trial.rows, grid, neighbors)
     ]
     return grid[int(np.argmin(errors))]
 
 
-def _estimate(data: Incomplete, queries: Ints, ks: list[int], neighbors: str) -> list[Floats]:
+def regress_on_neighbors(data: Incomplete, queries: Ints, ks: list[int], neighbors: str) -> list[Floats]:
     """The estimates for each k, in one pass. The neighbours' own gaps hold gene mean plus sample effect."""
     completed = Incomplete(data.filled(data.additive_fill()))
     found = nearest(completed, max(ks), "abs_correlation", queries)

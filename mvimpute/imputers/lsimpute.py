@@ -3,9 +3,10 @@
 import numpy as np
 
 from mvimpute.imputers.base import Estimates, along_shorter_side
-from mvimpute.numerics.gaussian import condition, precision_of, sampling_ridge
+from mvimpute.numerics.gaussian import condition, sampling_ridge
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.jit import kernel
+from mvimpute.numerics.linalg import symmetric_power
 from mvimpute.numerics.masks import hold_out
 from mvimpute.numerics.neighbor_kernels import pair_moments
 from mvimpute.numerics.neighbors import nearest_by_gap
@@ -92,7 +93,7 @@ def _by_array(data: Incomplete, by_gene: Floats) -> Estimates:
         covariance = residuals.T @ residuals / tall.n_rows
         if tall.n_rows < 2 * tall.n_columns:
             covariance += sampling_ridge(covariance, tall) * np.eye(tall.n_columns)
-        condition(residuals, tall, precision_of(covariance))
+        condition(residuals, tall, symmetric_power(covariance, -1))
         return Estimates(residuals.take(tall.cells) + means[tall.columns])
 
     return along_shorter_side(data, regress)

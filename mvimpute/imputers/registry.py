@@ -10,17 +10,33 @@ import numpy as np
 import pandas as pd
 
 from mvimpute.errors import InputError
-from mvimpute.imputers import bpca, em, knn, lls, lsimpute, means, nipals, pls, svd
+from mvimpute.imputers import (
+    bpca,
+    censored,
+    em,
+    ensemble,
+    forest,
+    knn,
+    lls,
+    lsimpute,
+    means,
+    nipals,
+    pls,
+    svd,
+)
 from mvimpute.imputers.base import Estimates
 from mvimpute.numerics.incomplete import Incomplete
 
-_BO = "Bø TH, Dysvik B, Jonassen I (2004). LSimpute. Nucleic Acids Research 32:e34."
-_TROYANSKAYA = "Troyanskaya O et al. (2001). Missing value estimation methods for DNA microarrays. Bioinformatics 17:520."
-_KIM = "Kim H, Golub GH, Park H (2005). Local least squares imputation. Bioinformatics 21:187."
-_NGUYEN = "Nguyen DV, Wang N, Carroll RJ (2004). Evaluation of missing value estimation for microarray data. Journal of Data Science 2:347."
-_OBA = "Oba S et al. (2003). A Bayesian missing value estimation method for gene expression profile data. Bioinformatics 19:2088."
-_WOLD = "Wold H (1966). Estimation of principal components and related models by iterative least squares. In Multivariate Analysis, 391."
-_DEMPSTER = "Dempster AP, Laird NM, Rubin DB (1977). Maximum likelihood from incomplete data via the EM algorithm. JRSS B 39:1."
+_OURS = "The mvimpute developers (2027). mvimpute."
+_BO = "Bø TH, Dysvik B, Jonassen I (2004). Nucleic Acids Research 32:e34."
+_TROYANSKAYA = "Troyanskaya O et al. (2001). Bioinformatics 17:520."
+_KIM = "Kim H, Golub GH, Park H (2005). Bioinformatics 21:187."
+_NGUYEN = "Nguyen DV, Wang N, Carroll RJ (2004). Journal of Data Science 2:347."
+_OBA = "Oba S et al. (2003). Bioinformatics 19:2088."
+_WOLD = "Wold H (1966). In Multivariate Analysis (ed. Krishnaiah), 391."
+_DEMPSTER = "Dempster AP, Laird NM, Rubin DB (1977). Journal of the Royal Statistical Society B 39:1."
+_LAZAR = "Lazar C et al. (2016). Journal of Proteome Research 15:1116."
+_STEKHOVEN = "Stekhoven DJ, Bühlmann P (2012). Bioinformatics 28:112."
 
 
 @dataclass(frozen=True)
@@ -46,7 +62,10 @@ class Method:
 
 
 REGISTRY: dict[str, Method] = {
-    "auto": Method(lsimpute.lsa, "The most accurate method", _BO),
+    "auto": Method(ensemble.auto, "ensemble, corrected for a detection limit if the data show one", _OURS),
+    "ensemble": Method(
+        ensemble.ensemble, "Blend of global and per-gene Gaussian models, with error bars", _OURS
+    ),
     "gene_mean": Method(means.gene_mean, "The gene's mean (row average)", _TROYANSKAYA),
     "sample_mean": Method(means.sample_mean, "The sample's mean (column average)", _TROYANSKAYA),
     "knn": Method(knn.knn, "Weighted mean of the nearest genes by Euclidean distance", _TROYANSKAYA),
@@ -60,6 +79,9 @@ REGISTRY: dict[str, Method] = {
     "bpca": Method(bpca.bpca, "Bayesian principal component analysis", _OBA),
     "nipals": Method(nipals.nipals, "Principal components fitted to the observed values", _WOLD),
     "em": Method(em.em, "Multivariate normal over the samples, fitted by EM", _DEMPSTER),
+    "minprob": Method(censored.minprob, "Random values near the sample's lowest", _LAZAR),
+    "qrilc": Method(censored.qrilc, "Random values from the sample's missing lower tail", _LAZAR),
+    "forest": Method(forest.forest, "A random forest for each sample", _STEKHOVEN, compared_up_to=30),
 }
 _BUILT_IN = frozenset(REGISTRY)
 

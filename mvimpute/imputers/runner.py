@@ -1,6 +1,6 @@
 """Runs any imputer, and keeps the promises that they all make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.imputers.base import Estimates
 from mvimpute.imputers.registry import REGISTRY
-from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.detection import detection_limit
+from mvimpute.numerics.error_bars import calibrate
+from mvimpute.numerics.incomplete import Incomplete, without_empty
 from mvimpute.numerics.limits import check_size
 from mvimpute.numerics.threads import serial_blas
 from mvimpute.numerics.types import Floats, Seed
@@ -34,26 +36,29 @@ def impute(
     rng: Seed = 0,
     **params: Any,
 ) -> Fit:
-    """Fill the NaNs of a genes x samples matrix, on the scale it has."""
+    """Fill the NaNs of a genes x samples matrix, on the scale it has. ``pp.impute`` describes the options."""
     check_parameters(method, params)
-    params = REGISTRY[method].parameters | params
     values = np.asarray(values, dtype=np.float64)
     missing = np.isnan(values)
-    check_size(*values.shape, copies=4 + 20 * np.count_nonzero(missing) / max(missing.size, 1))
-    genes, samples = ~missing.all(axis=1), ~missing.all(axis=0)
-    whole = genes.all() and samples.all()
-    data = Incomplete(values if whole else values[np.ix_(genes, samples)])
-    if not data.cells.size:
-        return Fit(values.copy(), None, params, {})
+    check_size(*values.shape, copies=3 + 10 * np.count_nonzero(missing) / max(missing.size, 1))
+    fillable = missing & ~missing.all(axis=1, keepdims=True) & ~missing.all(axis=0)
+    del missing
+    if not fillable.any():
+        return Fit(
+            values.copy(), np.zeros(values.shape) if sd else None, REGISTRY[method].parameters | params, {}
+        )
 
-    estimates = _estimate(data, method, params, np.random.default_rng(rng))
-    cells = data.cells if whole else np.flatnonzero(missing & genes[:, None] & samples)
-    filled, sd = values.copy(), None
-    filled.ravel()[cells] = estimates.values
-    if estimates.sd is not None:
-        sd = np.zeros(values.shape)
-        sd.ravel()[cells] = estimates.sd
-    return Fit(filled, sd, params | estimates.resolved, estimates.fallbacks)
+    # Undefined results become NaN, and are counted as fallbacks.
+    with serial_blas(), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        found = _estimate(
+            Incomplete(without_empty(values)), method, params, sd, engine, np.random.default_rng(rng)
+        )
+    filled, spread = values.copy(), None
+    filled[fillable] = found.values
+    if found.sd is not None:
+        spread = np.zeros(values.shape)
+        spread[fillable] = found.sd
+    return Fit(filled, spread, found.resolved, found.fallbacks)
 
 
 def check_parameters(method: str, params: dict[str, Any]) -> None:
@@ -73,17 +78,42 @@ def check_parameters(method: str, params: dict[str, Any]) -> None:
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-def _estimate(data: Incomplete, method: str, params: dict[str, Any], rng: np.random.Generator) -> Estimates:
-    """The method's estimates, with the gene's mean wherever it gave none or a wild one."""
-    seed = {"rng": rng} if "rng" in REGISTRY[method].signature else {}
-    # Undefined results become NaN, and are counted below.
-    with serial_blas(), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        raw = REGISTRY[method].function(data, **params, **seed)
+def _estimate(
+    data: Incomplete, method: str, params: dict[str, Any], sd: bool, engine: str, rng: np.random.Generator
+) -> Estimates:
+    def run(data: Incomplete) -> Estimates:
+        if engine == "r":
+            import r_bridge
+
+            settings = {name: value for name, value in params.items() if name != "like_r"}
+            raw = Estimates(
+                r_bridge.impute(data.values, method, **settings).take(data.cells), resolved=settings
+            )
+        else:
+            seed = {"rng": rng} if "rng" in REGISTRY[method].signature else {}
+            raw = REGISTRY[method].function(data, **params, **seed)
+            raw = replace(raw, resolved=REGISTRY[method].parameters | params | raw.resolved)
+        return _guarded(data, raw, patient=engine == "r" or params.get("like_r", False))
+
+    found = run(data)
+    if sd and found.sd is None:
+        limit = detection_limit(data.values)
+        slope = limit.slope if limit.detected else 0.0
+        found = replace(
+            found, sd=calibrate(data, found.values, lambda thinner: run(thinner).values, slope, rng)
+        )
+    return found
+
+
+def _guarded(data: Incomplete, raw: Estimates, patient: bool) -> Estimates:
+    """Put the gene's mean wherever the method gave no estimate or a wild one."""
     lowest, highest = np.fmin.reduce(data.values, axis=None), np.fmax.reduce(data.values, axis=None)
     # Wild is this many ranges beyond the data's own. To equal R takes more patience.
-    margin = (3 if params.get("like_r") else 0.5) * (highest - lowest) + 1e-9 * abs(highest)
+    margin = (3 if patient else 0.5) * (highest - lowest) + 1e-12 * abs(highest)
     undefined = ~np.isfinite(raw.values)
     wild = ~undefined & ((raw.values < lowest - margin) | (raw.values > highest + margin))
-    values = np.where(undefined | wild, data.row_means[data.rows], raw.values)
+    values, sd = np.where(undefined | wild, data.row_means[data.rows], raw.values), raw.sd
+    if sd is not None and (unknown := undefined | wild | ~np.isfinite(sd)).any():
+        sd = np.where(unknown, np.nanstd(data.values - data.row_means[:, None]), sd)
     counts = raw.fallbacks | {"gene_mean": int(undefined.sum()), "wild_to_gene_mean": int(wild.sum())}
-    return Estimates(values, raw.sd, raw.resolved, {rule: count for rule, count in counts.items() if count})
+    return Estimates(values, sd, raw.resolved, {rule: count for rule, count in counts.items() if count})

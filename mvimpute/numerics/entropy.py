@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.incomplete import Incomplete, without_empty
 from mvimpute.numerics.types import Floats
 
 
@@ -11,8 +11,7 @@ def entropy(values: Floats) -> float:
 
     Gaps take their gene's mean. The formula is our reading of Brock et al. 2008.
     """
-    observed = ~np.isnan(values)
-    data = Incomplete(values[np.ix_(observed.any(axis=1), observed.any(axis=0))])
+    data = Incomplete(without_empty(values))
     if min(data.values.shape) < 2:
         return 0.0
     centered = data.filled(data.row_means[data.rows])

@@ -24,13 +24,6 @@ class Expectation(NamedTuple):
     """The mean over rows of the expected outer product."""
 
 
-def precision_of(covariance: Floats) -> Floats:
-    """The inverse, with eigenvalues floored so that twin or constant samples cannot make it singular."""
-    eigenvalues, axes = np.linalg.eigh(covariance)
-    floor = 1e-11 * eigenvalues[-1] if eigenvalues[-1] > 0 else 1.0
-    return (axes / np.maximum(eigenvalues, floor)) @ axes.T
-
-
 def sampling_ridge(covariance: Floats, data: Incomplete) -> float:
     """What to add to the diagonal to undo the shrinking of small eigenvalues in a sample of this size."""
     typical = np.median(np.linalg.eigvalsh(covariance))

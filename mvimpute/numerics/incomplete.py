@@ -69,3 +69,10 @@ class Incomplete:
     def from_transposed(self, by_gap: Floats) -> Floats:
         """Reorder a vector from the gaps of ``transposed`` to ours."""
         return by_gap[np.argsort(self.transposed.columns, kind="stable")]
+
+
+def without_empty(values: Floats) -> Floats:
+    """The rows and columns that have a value; ``values`` itself if all do."""
+    missing = np.isnan(values)
+    rows, columns = ~missing.all(axis=1), ~missing.all(axis=0)
+    return values if rows.all() and columns.all() else values[np.ix_(rows, columns)]

@@ -38,7 +38,18 @@ def solve(matrix: Floats, size: int, vector: Floats) -> float:
     smallest, largest = np.inf, 0.0
     for i in range(size):
         largest = max(largest, matrix[i, i])
-        for j in range(i, size):
+        rest = size - (size - i) % 4
+        for j in range(i, rest, 4):  # Four rows at a time share the loads and hide the latency.
+            a = b = c = d = 0.0
+            for k in range(i):
+                x = matrix[i, k]
+                a, b = a + matrix[j, k] * x, b + matrix[j + 1, k] * x
+                c, d = c + matrix[j + 2, k] * x, d + matrix[j + 3, k] * x
+            matrix[j, i] -= a
+            matrix[j + 1, i] -= b
+            matrix[j + 2, i] -= c
+            matrix[j + 3, i] -= d
+        for j in range(rest, size):
             total = matrix[j, i]
             for k in range(i):
                 total -= matrix[j, k] * matrix[i, k]
@@ -65,3 +76,10 @@ def principal_axes(matrix: Floats, count: int) -> tuple[Floats, float]:
     kept = np.flatnonzero(eigenvalues > 1e-14 * eigenvalues[-1])[::-1][:count]
     axes = vectors[:, kept] if tall else matrix.T @ (vectors[:, kept] / np.sqrt(eigenvalues[kept]))
     return np.ascontiguousarray(axes), float(eigenvalues[kept].sum() / max(eigenvalues.sum(), 1e-300))
+
+
+def symmetric_power(matrix: Floats, power: float) -> Floats:
+    """A covariance matrix to a power. Eigenvalues are floored, so twin or constant samples do no harm."""
+    eigenvalues, axes = np.linalg.eigh(matrix)
+    floor = 1e-11 * eigenvalues[-1] if eigenvalues[-1] > 0 else 1.0
+    return (axes * np.maximum(eigenvalues, floor) ** power) @ axes.T

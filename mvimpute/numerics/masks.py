@@ -30,12 +30,11 @@ def draw_mask(
     if mechanism == "random":
         priority = rng.random(values.shape)
     elif mechanism == "intensity":
-        # Thresholding logistic noise gives exactly the logistic model, and the count finds its intercept.
-        priority = rng.logistic(size=values.shape) - slope * values
+        priority = _tilted_priority(values, slope, rng)
     else:
-        priority = pattern_priority(values, rng)
+        priority = _pattern_priority(values, rng)
     count = max(round(rate * np.count_nonzero(observed)), 1)
-    hidden = hide_first(priority, observed, count)
+    hidden = _hide_first(priority, observed, count)
     if np.count_nonzero(hidden) < count:
         raise InputError(
             f"Cannot hide {count:,} values and leave one in every gene and sample: only "
@@ -44,7 +43,7 @@ def draw_mask(
     return hidden
 
 
-def hide_first(priority: Floats, observed: Bools, count: int) -> Bools:
+def _hide_first(priority: Floats, observed: Bools, count: int) -> Bools:
     """Hide up to ``count`` observed cells of highest priority, sparing the lowest of each row and column."""
     np.copyto(priority, np.inf, where=~observed)
     rows, columns = priority.shape
@@ -61,7 +60,12 @@ def hide_first(priority: Floats, observed: Bools, count: int) -> Bools:
     return hidden.reshape(rows, columns)
 
 
-def pattern_priority(values: Floats, rng: np.random.Generator) -> Floats:
+def _tilted_priority(values: Floats, slope: float, rng: np.random.Generator) -> Floats:
+    # Thresholding logistic noise gives exactly the logistic model, and the count finds its intercept.
+    return rng.logistic(size=values.shape) - slope * values if slope else rng.random(values.shape)
+
+
+def _pattern_priority(values: Floats, rng: np.random.Generator) -> Floats:
     """Priorities that copy each gene's gaps from donors close to it in mean, one donor after another."""
     missing = np.isnan(values)
     counts = (~missing).sum(axis=1)
@@ -95,16 +99,18 @@ class Holdout(NamedTuple):
         return np.unique(self.data.rows[self.hidden])
 
 
-def hold_out(data: Incomplete, rate: float, rng: np.random.Generator, most: float = np.inf) -> Holdout:
+def hold_out(
+    data: Incomplete, rate: float, rng: np.random.Generator, most: float = np.inf, slope: float = 0.0
+) -> Holdout:
     """Hide a share ``rate`` of the observed values, in just enough genes to hide about ``most``.
 
-    A matrix too thin to spare any comes back with none hidden.
+    With a ``slope``, lower values go first, as under the "intensity" mechanism. A matrix too thin to spare any comes back with none hidden.
     """
     rows = rng.permutation(data.n_rows)
     rows = np.sort(rows[: np.searchsorted(np.cumsum(data.row_counts[rows]), most / rate) + 1])
     observed = ~data.missing[rows]
     hidden = np.zeros_like(data.missing)
     count = max(round(rate * np.count_nonzero(observed)), 1)
-    hidden[rows] = hide_first(rng.random(observed.shape), observed, count)
+    hidden[rows] = _hide_first(_tilted_priority(data.values[rows], slope, rng), observed, count)
     thinner = data.hiding(hidden)
     return Holdout(thinner, np.flatnonzero(hidden.take(thinner.cells)), data.values[hidden])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mvimpute.numerics.jit import kernel, simd_kernel
 from mvimpute.numerics.types import Floats, Ints
 
-EUCLIDEAN, CORRELATION, ABS_CORRELATION, ABS_DOT = range(4)
+EUCLIDEAN, CORRELATION, ABS_CORRELATION, DOT, ABS_DOT = range(5)
 
 
 @kernel
@@ -80,11 +80,11 @@ def pair_moments(values: Floats, a: int, b: int) -> tuple[float, float, float, f
 def _exact_score(values: Floats, a: int, b: int, metric: int) -> float:
     if metric == EUCLIDEAN:
         return _negative_distance(values, a, b)
-    if metric == ABS_DOT:
+    if metric >= DOT:
         total = 0.0
         for column in range(values.shape[1]):
             total += values[a, column] * values[b, column]
-        return abs(total)
+        return total if metric == DOT else abs(total)
     _, _, spread_x, spread_y, product = pair_moments(values, a, b)
     if spread_x * spread_y == 0:
         return -np.inf
@@ -129,9 +129,10 @@ def scan_tile(
 
     for q in range(len(queries)):
         gene, bar = queries[q], np.float32(scores[q, 0])
-        if metric == ABS_DOT:
+        if metric >= DOT:
             for c in range(width):
-                flags[c] = abs(products[0, q, c]) + error >= min(bar, bars[c])
+                product = products[0, q, c]
+                flags[c] = (product if metric == DOT else abs(product)) + error >= min(bar, bars[c])
         else:
             # The candidates' sums over shared samples: their totals, less the query's few gaps.
             for c in range(width):

@@ -95,9 +95,10 @@ class _Screen:
             self.levels = _Levels(data.row_means / self.unit, spread / self.unit, data.row_counts, gaps)
             return
         self.unit = 1.0
-        self.metric = kernels.CORRELATION if metric == "correlation" else kernels.ABS_CORRELATION
-        if self.metric == kernels.ABS_CORRELATION and not data.cells.size:
-            self.metric = kernels.ABS_DOT
+        if metric == "correlation":
+            self.metric = kernels.CORRELATION if data.cells.size else kernels.DOT
+        else:
+            self.metric = kernels.ABS_CORRELATION if data.cells.size else kernels.ABS_DOT
         self.exact, lengths = unit_rows(data)
         self.rough = self.exact.astype(np.float32)
         self.exact.ravel()[data.cells] = np.nan
@@ -105,7 +106,7 @@ class _Screen:
 
     def panel(self, rows: Ints) -> Floats:
         """Values, presence and squares of some rows, as (3, columns + 2, rows); then their sums, and zeros."""
-        if self.metric == kernels.ABS_DOT:
+        if self.metric >= kernels.DOT:
             return np.ascontiguousarray(self.rough[rows].T)[None]
         panel = np.zeros((3, self.rough.shape[1] + 2, len(rows)), np.float32)
         panel[0, :-2], panel[1, :-2] = self.rough[rows].T, ~self.missing[rows].T
@@ -115,7 +116,7 @@ class _Screen:
 
     def queries(self, rows: Ints, required: Ints | None = None) -> _Queries:
         rough, missing = self.rough[rows], self.missing[rows]
-        if self.metric == kernels.ABS_DOT:
+        if self.metric >= kernels.DOT:
             operand = rough
         elif self.metric == kernels.EUCLIDEAN:
             skip_extra_lines = np.zeros((len(rows), 2), np.float32)
@@ -131,7 +132,7 @@ class _Screen:
         self, queries: _Queries, heaps: Neighbors, candidates: Ints, panel: Floats, mirror: Neighbors
     ) -> None:
         operand, height, width = queries.operand, len(queries.rows), len(candidates)
-        if self.metric in (kernels.ABS_DOT, kernels.EUCLIDEAN):
+        if self.metric in (kernels.DOT, kernels.ABS_DOT, kernels.EUCLIDEAN):
             products = (operand @ panel.reshape(-1, width)[: operand.shape[1]])[None]
         else:
             products = np.empty((3, height, width), np.float32)

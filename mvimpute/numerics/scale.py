@@ -58,7 +58,7 @@ def log_scale(values: Floats, reason: str = "") -> Scale:
 
 def looks_raw(values: Floats) -> bool:
     """True if the values are strongly right-skewed and a gene's spread grows in step with its mean."""
-    values = _spread_of_genes(values)
+    values = spread_of_genes(values)
     observed = values[~np.isnan(values)]
     if observed.size < 3 or np.ptp(observed) == 0:
         return False
@@ -83,7 +83,7 @@ def looks_raw(values: Floats) -> bool:
     return bool(log_mean @ np.log(spread[bright]) > _RAW_SLOPE * (log_mean @ log_mean))
 
 
-def _spread_of_genes(values: Floats) -> Floats:
+def spread_of_genes(values: Floats) -> Floats:
     """A bounded number of genes, evenly spaced by total so that their order does not matter."""
     step = -(-values.size // _MOST_CELLS)
     if step <= 1:

@@ -1,0 +1,71 @@
+"""Weights for the members that vary from cell to cell, fitted on hidden values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvimpute.imputers.ensemble.panel import Opinions
+from mvimpute.numerics.error_bars import ErrorModel
+from mvimpute.numerics.threads import map_blocks
+from mvimpute.numerics.types import Floats
+
+# Ridge penalties: on a member's overall weight, and on how the features change it.
+_PENALTY, _FEATURE_PENALTY = 5.0, 200.0
+_FOLDS = 4
+_BLOCK = 8192
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: Floats
+    """(1 + features) x (members + 1): each member's weight, and an offset, are linear in the features."""
+    errors: ErrorModel
+
+    @classmethod
+    def fit(cls, known: Opinions, truth: Floats) -> "Blend":
+        target = (truth - known.anchor) / known.sd
+        # Halfway between weighing all cells alike, which is efficient, and by the error that is at stake.
+        root = np.sqrt(known.sd / known.sd.sum() * len(truth))
+        shape = known.features.shape[1] + 1, known.departures.shape[1] + 1
+
+        def cross_products(start: int, stop: int) -> Floats:
+            part = slice(start, stop)
+            gates, terms = _factors(known.features[part], known.departures[part])
+            design = (gates[:, :, None] * (terms * root[part, None])[:, None]).reshape(stop - start, -1)
+            design = np.column_stack([design, (target * root)[part]])
+            return design.T @ design
+
+        fold = max(min(-(-len(truth) // _FOLDS), _BLOCK), 1)
+        parts = map_blocks(cross_products, len(truth), fold)
+        total = sum(parts, np.zeros((shape[0] * shape[1] + 1,) * 2))
+        penalty = np.full(shape, _FEATURE_PENALTY)
+        penalty[0], penalty[:, -1] = _PENALTY, _PENALTY
+
+        def solve(products: Floats) -> Floats:
+            return np.linalg.solve(products[:-1, :-1] + np.diag(penalty.ravel()), products[:-1, -1]).reshape(
+                shape
+            )
+
+        # Error bars come from errors that the weights have not seen.
+        errors = np.empty(len(truth))
+        for index, products in enumerate(parts):
+            cells = np.arange(index * fold, min((index + 1) * fold, len(truth)))
+            errors[cells] = _estimates(known.take(cells), solve(total - products)) - truth[cells]
+        return cls(solve(total), ErrorModel.fit(errors, known.sd, known.features))
+
+    def __call__(self, opinions: Opinions) -> tuple[Floats, Floats]:
+        """The estimates and their standard deviations."""
+        return _estimates(opinions, self.weights), self.errors.sd(opinions.sd, opinions.features)
+
+
+def _factors(features: Floats, departures: Floats) -> tuple[Floats, Floats]:
+    ones = np.ones((len(features), 1), np.float32)
+    return np.hstack([ones, features]), np.hstack([departures, 0.1 * ones])
+
+
+def _estimates(opinions: Opinions, weights: Floats) -> Floats:
+    def work(start: int, stop: int) -> Floats:
+        gates, terms = _factors(opinions.features[start:stop], opinions.departures[start:stop])
+        return np.vecdot(gates @ weights, terms)
+
+    return opinions.anchor + opinions.sd * np.concatenate(map_blocks(work, len(opinions.sd), _BLOCK))

@@ -1,0 +1,106 @@
+"""A Gaussian conditional whose covariance is put together for each gene.
+
+The covariance is a mix of those of the gene's strata, plus the outer products of its neighbours, plus
+extra noise on the cells that look unreliable.
+"""
+
+import numpy as np
+
+from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.jit import simd_kernel
+from mvimpute.numerics.linalg import solve
+from mvimpute.numerics.threads import map_blocks
+from mvimpute.numerics.types import Bools, Floats, Ints
+
+
+def condition_locally(
+    data: Incomplete,
+    queries: Ints,
+    targets: Floats,
+    memberships: Floats,
+    covariances: Floats,
+    profiles: Floats,
+    neighbors: Ints,
+    weights: Floats,
+    noise: Floats,
+) -> Floats:
+    """The conditional means of ``targets`` by gap, and 0 outside the ``queries``.
+
+    ``targets``, ``memberships``, ``neighbors``, ``weights`` and ``noise`` have a row for each query;
+    ``neighbors`` index ``profiles``.
+    """
+    estimates = np.zeros(len(data.cells))
+
+    def work(start: int, stop: int) -> None:
+        part = slice(start, stop)
+        _condition_rows(
+            data.missing[queries[part]], data.starts[queries[part]], targets[part], memberships[part],
+            covariances, profiles, neighbors[part], weights[part], noise[part], estimates,
+        )  # fmt: skip
+
+    map_blocks(work, len(queries), 1 + 1_000_000 // data.n_columns**2, "Fitting each gene")
+    return estimates
+
+
+@simd_kernel
+def _condition_rows(
+    missing: Bools, starts: Ints, targets: Floats, memberships: Floats, covariances: Floats,
+    profiles: Floats, neighbors: Ints, weights: Floats, noise: Floats, estimates: Floats,
+) -> None:  # fmt: skip
+    width, k = missing.shape[1], neighbors.shape[1]
+    scaled, system, solution = np.empty((k, width)), np.empty((width, width)), np.empty(width)
+    covariance, observed = np.empty((width, width)), np.empty(width, np.uint64)
+    flat, bases = covariance.reshape(-1), covariances.reshape(len(covariances), -1)
+    for row in range(len(missing)):
+        for rank in range(k):
+            other, root = neighbors[row, rank], np.sqrt(weights[row, rank])
+            for j in range(width):
+                scaled[rank, j] = root * profiles[other, j]
+        np.dot(scaled.T, scaled, covariance)
+        for stratum in range(len(bases)):
+            share = memberships[row, stratum]
+            if share > 0:
+                for j in range(len(flat)):
+                    flat[j] += share * bases[stratum, j]
+        n = 0
+        for j in range(width):
+            if not missing[row, j]:
+                observed[n], n = j, n + 1
+        for i in range(n):
+            solution[i] = targets[row, observed[i]]
+            for j in range(i + 1):
+                system[i, j] = covariance[observed[i], observed[j]]
+            system[i, i] += noise[row, observed[i]]
+        solve(system, n, solution)
+        gap = starts[row]
+        for i in range(width):
+            if missing[row, i]:
+                total = 0.0
+                for j in range(n):
+                    total += covariance[i, observed[j]] * solution[j]
+                estimates[gap], gap = total, gap + 1
+
+
+@simd_kernel
+def weighted_rows(matrix: Floats, neighbors: Ints, weights: Floats) -> Floats:
+    """For each query, the weighted sum of its neighbours' rows."""
+    sums = np.zeros((len(neighbors), matrix.shape[1]))
+    for row in range(len(neighbors)):
+        for rank in range(neighbors.shape[1]):
+            other, weight = neighbors[row, rank], weights[row, rank]
+            for j in range(matrix.shape[1]):
+                sums[row, j] += weight * matrix[other, j]
+    return sums
+
+
+@simd_kernel
+def neighbor_products(matrix: Floats, queries: Ints, neighbors: Ints) -> Floats:
+    """The dot product of each query's row with each of its neighbours' rows."""
+    products = np.empty(neighbors.shape)
+    for row in range(len(queries)):
+        for rank in range(neighbors.shape[1]):
+            own, other, total = queries[row], neighbors[row, rank], 0.0
+            for j in range(matrix.shape[1]):
+                total += matrix[own, j] * matrix[other, j]
+            products[row, rank] = total
+    return products

@@ -1,0 +1,74 @@
+"""Rows as draws from one multivariate normal or Student distribution, fitted by EM."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mvimpute.numerics.gaussian import condition, has_settled, sampling_ridge
+from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.linalg import symmetric_power
+from mvimpute.numerics.types import Floats
+
+HEAVY_TAILS = 5.0
+"""Degrees of freedom that suit expression data, whose genes differ widely in spread."""
+
+
+@dataclass(frozen=True)
+class NormalFit:
+    data: Incomplete
+    mean: Floats
+    covariance: Floats
+    precision: Floats
+    residuals: Floats
+    """The rows less the mean, with conditional means in the gaps."""
+    variances: Floats
+    """By gap, for a row of scale 1."""
+    n_iter: int
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self.residuals.take(self.data.cells) + self.mean[self.data.columns]
+
+    @cached_property
+    def surprises(self) -> Floats:
+        """Each value less its prediction from the rest of its row; 0 in the gaps."""
+        return self.residuals @ (self.precision / np.diag(self.precision))
+
+    @cached_property
+    def scales(self) -> Floats:
+        """Each row's spread in units of the covariance, drawn towards the typical one if it has few values."""
+        squares = np.maximum(np.vecdot(self.surprises * np.diag(self.precision), self.residuals), 0)
+        typical = float(np.median(squares / self.data.row_counts)) or 1.0
+        return np.sqrt((squares + typical) / (self.data.row_counts + 1))
+
+    @cached_property
+    def sd(self) -> Floats:
+        """By gap."""
+        return self.scales[self.data.rows] * np.sqrt(self.variances)
+
+
+def fit_normal(
+    data: Incomplete, *, df: float = np.inf, max_iter: int = 30, start: Floats | None = None
+) -> NormalFit:
+    """EM from ``start``, a fill by gap. A finite ``df`` gives rows of large spread less weight."""
+    estimates = data.additive_fill() if start is None else start
+    residuals = data.filled(estimates)
+    mean = residuals.mean(axis=0)
+    residuals -= mean
+    covariance = residuals.T @ residuals / data.n_rows
+    ridge = sampling_ridge(covariance, data) * np.eye(data.n_columns)
+    for step in range(1, max_iter + 1):
+        precision = symmetric_power(covariance + ridge, -1)
+        variances, scatter = condition(residuals, data, precision)
+        previous, estimates = estimates, residuals.take(data.cells) + mean[data.columns]
+        if step == max_iter or (step > 1 and has_settled(previous, estimates, variances)):
+            break
+        weights = np.ones(data.n_rows)
+        if df < np.inf:
+            weights = (df + data.row_counts) / (df + np.abs(np.vecdot(residuals @ precision, residuals)))
+            scatter += (residuals.T * (weights - 1)) @ residuals / data.n_rows
+        shift = weights @ residuals / weights.sum()
+        residuals -= shift
+        mean, covariance = mean + shift, scatter / weights.mean() - np.outer(shift, shift)
+    return NormalFit(data, mean, covariance + ridge, precision, residuals, variances, step)
