@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvimpute import slots
+from mvimpute.affy.calls import call_codes
 from mvimpute.errors import InputError
 from mvimpute.numerics.types import Bools, Floats
 
@@ -15,11 +15,6 @@ GAPS = ("", "na", "nan", "null", "#n/a", "n/a", "<na>", "none", "filtered")
 _USUAL_GAPS = ("", "NA", "NaN", "null")
 _NUMBER_LIKE = r"(?i)^[-+−]?([.,]?[0-9][0-9.,'’ \xa0" "\u202f" r"]*(e[-+]?[0-9]+)?|inf(inity)?)$"  # noqa: RUF001
 _SPACERS = "['’ \xa0\u202f]"  # noqa: RUF001
-_CALLS = {
-    **dict.fromkeys(("p", "present", "true", "2"), slots.PRESENT),
-    **dict.fromkeys(("m", "marginal", "1"), slots.MARGINAL),
-    **dict.fromkeys(("a", "absent", "false", "0", "nc", "no call", *GAPS), slots.ABSENT),
-}
 
 
 class BadCell(Exception):
@@ -35,7 +30,11 @@ def is_value(cell: str) -> bool:
 
 
 def is_call(cell: str) -> bool:
-    return bool(cell) and cell.lower() in _CALLS
+    try:
+        # Beside a P, a lone 1 is not ambiguous.
+        return bool(cell) and (cell.lower() in GAPS or call_codes([cell, "P"]).size > 0)
+    except InputError:
+        return False
 
 
 def matching(cells: pa.Array, pattern: str) -> Bools:
@@ -78,7 +77,9 @@ class Numbers:
             except pa.ArrowInvalid:
                 pass
             else:
-                if self._decimal is None and pc.any(pc.match_substring(cells, ".")).as_py():
+                if self._decimal is None and matching(cells[:1000], r"\.([0-9]{1,2}|[0-9]{4,})$").any():
+                    self._decimal = "."
+                elif self._decimal is None and pc.any(pc.match_substring(cells, ".")).as_py():
                     self._settle(cells)
                 return values
         return self._tolerantly(pc.replace_substring(without_gaps(cells, self._missing), "\u2212", "-"))
@@ -126,14 +127,14 @@ def _floats(cells: pa.Array) -> Floats:
     return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def call_codes(cells: pa.Array) -> np.ndarray:
+def read_calls(cells: pa.Array) -> np.ndarray:
     """The codes of ``layers["call"]``. A cell without a call counts as absent."""
-    found = pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(_CALLS)))
-    if found.null_count:
-        raise BadCell(pc.index(found.is_null(), True).as_py(), "is not a call: expected P, M or A.")
-    if pc.any(pc.equal(cells, "1")).as_py() and not pc.any(pc.equal(cells, "2")).as_py():
-        raise InputError("among calls of 0 and 1, a 1 may be present or marginal. Write them as P, M and A.")
-    return np.array(list(_CALLS.values()), dtype=np.int8)[found.to_numpy()]
+    encoded = cells.dictionary_encode()
+    spellings = without_gaps(encoded.dictionary, ["no call"]).fill_null("0").to_pylist()
+    for code, spelling in enumerate(spellings):
+        if not is_call(spelling):
+            raise BadCell(pc.index(encoded.indices, code).as_py(), "is not a call: expected P, M or A.")
+    return call_codes(spellings)[encoded.indices.to_numpy()]
 
 
 _FORMULA = re.compile(r"'*(=|[-+@].*[(|!])", re.DOTALL)

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvimpute.errors import InputError, name_some, warn
@@ -38,27 +37,28 @@ class Profile:
         cells = without_gaps(block.cells, missing).fill_null("")
         filled = pc.not_equal(cells, "").to_numpy(zero_copy_only=False).reshape(shape)
         numbers = number_like(cells).reshape(shape)
-        whole = matching(cells, r"^-?[0-9]+$").reshape(shape)
-        codes = cells.dictionary_encode().indices.to_numpy().reshape(shape)
         self.is_empty = ~filled.any(axis=0)
-        self.is_whole = (whole == numbers).all(axis=0)
         self.is_numeric = (numbers == filled).all(axis=0) & ~self.is_empty
+        self.is_whole = (numbers & matching(cells, r"[.,eEiI]").reshape(shape)).sum(axis=0) == 0
+        self.is_text = ~numbers.any(axis=0) & ~self.is_empty
         # Stray text in a sample repeats a few words, such as "n.d.", and must end in an error.
-        words = _distinct(codes, filled & ~numbers)
-        self.is_text = (words > 0) & (
-            ~numbers.any(axis=0) | (words > np.maximum(_distinct(codes, numbers), 2))
+        mixed = np.flatnonzero(~(self.is_empty | self.is_numeric | self.is_text))
+        codes = (
+            block.take(mixed.tolist()).dictionary_encode().indices.to_numpy().reshape(shape[0], len(mixed))
         )
-        self.digits = np.where(numbers, _whole_digits(cells).reshape(shape), 0)
+        words = _distinct(codes, (filled & ~numbers)[:, mixed])
+        self.is_text[mixed] = words > np.maximum(_distinct(codes, numbers[:, mixed]), 2)
+        self._cells, self._numbers = cells, numbers
+
+    def digits(self) -> np.ndarray:
+        """How many digits each number has before its decimal mark; 0 for other cells."""
+        ends = pc.find_substring_regex(pc.utf8_ltrim(self._cells, "-+"), "[^0-9]|$").to_numpy()
+        return np.where(self._numbers, np.maximum(ends, 1).reshape(self._numbers.shape), 0)
 
 
 def _distinct(codes: np.ndarray, chosen: Bools) -> np.ndarray:
     ordered = np.sort(np.where(chosen, codes, -1), axis=0)
     return (np.diff(ordered, axis=0, prepend=-1) != 0).sum(axis=0)
-
-
-def _whole_digits(cells: pa.Array) -> np.ndarray:
-    ends = pc.find_substring_regex(pc.utf8_ltrim(cells, "-+"), "[^0-9]|$")
-    return np.maximum(ends.to_numpy(), 1)
 
 
 def name_column(profile: Profile, options: Options) -> int | None:
@@ -135,10 +135,11 @@ def _identifiers(profile: Profile, data: list[int]) -> list[int]:
     """Columns of whole numbers that dwarf the fractional columns beside them."""
     fractional = [column for column in data if not profile.is_whole[column]]
     whole = [column for column in data if profile.is_whole[column]]
-    if len(fractional) <= len(whole):
+    if not 0 < len(whole) < len(fractional):
         return []
-    most = profile.digits[:, fractional].max()
-    return [column for column in whole if np.median(profile.digits[:, column]) > most]
+    digits = profile.digits()
+    most = digits[:, fractional].max()
+    return [column for column in whole if np.median(digits[:, column]) > most]
 
 
 def check_is_header(profile: Profile, data: list[int], options: Options) -> None:

@@ -12,11 +12,11 @@ import pyarrow as pa
 from mvimpute.errors import InputError, name_some
 from mvimpute.io import _columns
 from mvimpute.io._annotation import annotation_frame
-from mvimpute.io._cells import Numbers, call_codes, is_call, is_value, unescape_formula
+from mvimpute.io._cells import Numbers, is_call, is_value, read_calls, unescape_formula
 from mvimpute.io._grid import Block, Grid, find_header, without_remarks
 from mvimpute.io._options import Options
-from mvimpute.io._rows import SEPARATOR, Row
-from mvimpute.numerics.limits import check_size
+from mvimpute.io._rows import SEPARATOR, Row, peek
+from mvimpute.numerics.limits import MAX_GENES, MAX_SAMPLES, check_size
 
 
 @dataclass
@@ -57,6 +57,13 @@ def table_grid(rows: Iterator[Row], delimiter: str, options: Options, *, calls: 
     def is_data(cells: list[str]) -> bool:
         return any(map(fits, cells[1:]))
 
+    head, rows = peek(rows)
+    width = max((row.text.count(SEPARATOR) for row in head), default=0)
+    if width > MAX_GENES or (width > 2 * MAX_SAMPLES and not (options.samples_in_rows or options.columns)):
+        raise InputError(
+            f"{width + 1:,} columns is past the limit of {MAX_SAMPLES:,} samples and {MAX_GENES:,} genes. "
+            "If the rows are the samples, say --samples-in-rows."
+        )
     header, rows = find_header(rows, is_data)
     return Grid(header, without_remarks(rows, header), delimiter, pad)
 
@@ -71,15 +78,23 @@ def read_table(grid: Grid, options: Options, *, calls: bool = False) -> Matrix:
         count = 1 + len(options.record.var)
         layout = Layout(0, _columns.narrowed(header, range(count, len(header)), options))
     elif calls:
-        is_calls = [any(map(is_call, first.take([column])[:50].to_pylist())) for column in range(len(header))]
-        layout = Layout(0, [column for column in range(1, len(header)) if is_calls[column]], ())
+        layout = _calls_layout(first)
     else:
         profile = _columns.Profile(first, options.missing)
         names = _columns.name_column(profile, options)
         layout = Layout(names, _columns.data_columns(profile, names, options))
         if layout.data:
             _columns.check_is_header(profile, list(layout.data), options)
-    return read_grid(grid, layout, options, chain([first], blocks), call_codes if calls else None)
+    return read_grid(grid, layout, options, chain([first], blocks), read_calls if calls else None)
+
+
+def _calls_layout(block: Block) -> Layout:
+    columns = range(len(block.header))
+    tops = [set(map(str.strip, block.take([column])[:50].to_pylist())) - {""} for column in columns]
+    # Genes can be named NA or P, but not all of them.
+    names = next((column for column in columns if not all(map(is_call, tops[column]))), 0)
+    data = [column for column in columns if column != names and any(map(is_call, tops[column]))]
+    return Layout(names, data, ())
 
 
 def read_grid(
@@ -105,7 +120,8 @@ def read_grid(
         count += len(block.lines)
         check_shape(count, len(layout.data), options)
         values.append(block.convert(layout.data, converter))
-        calls.append(block.convert(layout.calls, call_codes))
+        if layout.calls:
+            calls.append(block.convert(layout.calls, read_calls))
         texts.extend(map(tidy, block.take(text_columns).to_pylist()))
     if not count:
         raise InputError("the table has a header and no rows.")

@@ -81,6 +81,8 @@ def write(adata: AnnData, path: PathLike, layer: str | None = "auto") -> None:
 
 
 def _write_h5ad(adata: AnnData, path: Path) -> None:
+    if adata.isbacked:
+        adata = adata.to_memory()
     # Writing turns text columns into categories in place, so it gets frames of its own.
     parts = {name: getattr(adata, name) for name in ("X", "uns", "obsm", "varm", "obsp", "varp", "raw")}
     layers = {key: layer for key, layer in adata.layers.items() if key is not None}
@@ -123,9 +125,10 @@ def _write_layer(adata: AnnData, path: Path, layer: str | None) -> None:
         sizes = {"table": table.stat().st_size}
         for part, (labels, names, matrix) in parts.items():
             target = part_path(path, part)
+            if is_input(adata, target):
+                continue
             if target.exists() and part not in ours and part != MASK:
-                if not is_input(adata, target):
-                    warn(f"{target} is there already and is left as it is. It will be read with {path.name}.")
+                warn(f"{target} is there already and is left as it is. It will be read with {path.name}.")
                 continue
             partial = pending.enter_context(atomic_path(target))
             _write_grid(

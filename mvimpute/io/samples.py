@@ -1,17 +1,19 @@
 """Sample sheets, matched to the samples by name."""
 
+import contextlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 from anndata import AnnData
 
 from mvimpute import slots
 from mvimpute.errors import InputError, name_some, warn
 from mvimpute.io._annotation import annotation_frame
-from mvimpute.io._cells import unescape_formula
+from mvimpute.io._cells import BadCell, Numbers, unescape_formula
 from mvimpute.io._companions import ending
 from mvimpute.io._files import PathLike, note_input, open_rows, reading
 from mvimpute.io._genepattern import read_cls
@@ -115,12 +117,12 @@ class SampleSheet:
             for position, (name, column) in enumerate(zip(header, columns, strict=True))
             if position != key and (name or any(column))
         ]
+        if self._record:
+            return annotation_frame(samples, labels, labels=True, kinds=self._record.obs)
         for name, texts in labels:
             _warn_of_twins(name, texts)
-        kinds = self._record.obs if self._record else None
-        return annotation_frame(
-            samples, labels, labels=True, kinds=kinds, decimal_comma=self._delimiter == ";"
-        )
+        labels = [(name, _plain_numbers(texts, self._delimiter)) for name, texts in labels]
+        return annotation_frame(samples, labels, labels=True)
 
     def _columns(self, samples: Sequence[str]) -> tuple[list[str], list[list[str]]]:
         rows = iter(self._rows)
@@ -136,6 +138,14 @@ class SampleSheet:
         if not cells:
             raise InputError("the sheet has a header and no rows.")
         return list(map(tidy, header)), [cells[column :: len(header)] for column in range(len(header))]
+
+
+def _plain_numbers(texts: list[str], delimiter: str) -> list[str]:
+    """Numbers such as 1.234,5 in plain spelling, lest a covariate turn into labels. Other text as it is."""
+    if any("," in text for text in texts):
+        with contextlib.suppress(BadCell):
+            return list(map(str, Numbers((), None, delimiter)(pa.array(texts)).tolist()))
+    return texts
 
 
 def _warn_of_twins(column: str, labels: list[str]) -> None:

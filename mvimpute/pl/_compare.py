@@ -27,7 +27,7 @@ def _kinds(table: pd.DataFrame) -> list[tuple[np.ndarray, dict[str, Any]]]:
     """The rows that are best, tied and worse, each with its look."""
     best = table["recommended"].to_numpy(bool)
     tied = table["tied_with_best"].to_numpy(bool) & ~best
-    kinds = [
+    kinds: list[tuple[np.ndarray, dict[str, Any]]] = [
         (best, {"label": "Best", "color": _style.RED, "marker": "D", "zorder": 4}),
         (tied, {"label": "Tied with the best", "color": _style.ORANGE, "marker": "s", "zorder": 3}),
         (~best & ~tied, {"label": "Others", "color": _style.BLUE, "marker": "o"}),

@@ -23,6 +23,7 @@ def beside(table, name, text):
     [
         "sample\tclass\tdose\nGSM3\tNone\t2.5\n a1 \tx\t1\nB2\ty\tNA\n",
         "My samples\n\nclass;file;dose\nNone;GSM3;2,5\nx;runs/A1.cel;1\ny;b2;\n",
+        "sample\tclass\tdose\nA1\tx\t1\nb2\ty\t\nGSM3\tNone\t2,5\n",
         "class,dose\nA1,x,1\nb2,y,NA\nGSM3,None,2.5\n",
     ],
 )
@@ -77,7 +78,7 @@ def test_calls_and_pvalues_align_by_name(table):
     adata = mv.read(table)
     assert_array_equal(adata.layers["detection_p"].T, [[0.9, 0.01, np.nan], [0.05, 0.5, 0]])
     assert_array_equal(adata.layers["call"].T, [[0, 2, 0], [1, 0, 2]])
-    calls = beside(table, "c.csv", "gene,GSM3,b2,A1\ng1,P,M,A\ng2,present,A,P\n")
+    calls = beside(table, "c.csv", "GSM3,b2,A1,gene\nP,M,A,g1\npresent,A,P,g2\n")
     assert_array_equal(mv.read(table, calls=calls).layers["call"].T, [[0, 1, 2], [2, 0, 2]])
 
 
@@ -86,7 +87,7 @@ def test_calls_and_pvalues_align_by_name(table):
     [
         ("g1,P,P,P", "lacks the genes 'g2'"),
         ("g1,P,P,P\ng2,P,X,P", "line 3.*not a call"),
-        ("g1,0,1,1", "P, M and A"),
+        ("g1,0,1,1", "1 means marginal"),
     ],
 )
 def test_bad_calls(table, rows, message):

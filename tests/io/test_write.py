@@ -66,9 +66,9 @@ def test_any_names_and_numbers_read_back(tmp_path_factory, names, numbers, endin
 def test_other_programs_read_it(adata, tmp_path):
     for ending in ("csv", "parquet", "xlsx"):
         mv.write(adata, tmp_path / f"out.{ending}")
-    table = pd.read_csv(tmp_path / "out.csv", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "out.csv", dtype=str)
     for values in (table, pd.read_parquet(tmp_path / "out.parquet"), pd.read_excel(tmp_path / "out.xlsx")):
-        assert_array_equal(values.iloc[:, 4:].T, adata.layers["imputed"])
+        assert_array_equal(values.iloc[:, 4:].astype(float).T, adata.layers["imputed"])
     mask = pd.read_csv(tmp_path / "out.csv.imputed_mask.tsv", sep="\t", index_col=0)
     assert_array_equal(mask.T, np.isnan(adata.X))
     assert table["gene"][4] == "'=1+1"
