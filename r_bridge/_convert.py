@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_ROWS_AT_ONCE = 512
+
 
 def to_r(rinterface: Any, value: Any) -> Any:
     if value is None:
@@ -13,8 +15,12 @@ def to_r(rinterface: Any, value: Any) -> Any:
         return rinterface.baseenv["list"](**{name: to_r(rinterface, item) for name, item in value.items()})
     if isinstance(value, str | os.PathLike):
         value = [value]
-    if isinstance(value, list) and all(isinstance(item, str | os.PathLike) for item in value):
-        return rinterface.StrSexpVector([os.fspath(item) for item in value])
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return rinterface.StrSexpVector(value)
+    if isinstance(value, list) and all(isinstance(item, os.PathLike) for item in value):
+        # As bytes, which R passes to the file system untranslated in any locale.
+        names = (rinterface.ByteSexpVector(os.fsencode(path)) for path in value)
+        return rinterface.baseenv["c"](*map(rinterface.baseenv["rawToChar"], names))
     array = np.asarray(value)
     if array.dtype == bool and array.ndim < 2:
         return rinterface.BoolSexpVector(array.ravel().tolist())
@@ -23,9 +29,13 @@ def to_r(rinterface: Any, value: Any) -> Any:
     vector = rinterface.baseenv["double"](array.size)
     if array.size:
         cells = np.asarray(vector.memoryview())
-        np.copyto(cells.reshape(array.shape, order="F"), array)
+        source = np.atleast_1d(array)
+        target = cells.reshape(source.shape, order="F")
+        # R stores columns together. Turning a large matrix is faster in pieces that fit the cache.
+        for start in range(0, len(source), _ROWS_AT_ONCE):
+            target[start : start + _ROWS_AT_ONCE] = source[start : start + _ROWS_AT_ONCE]
         # R tells NA from NaN by its payload, and pcaMethods accepts only NA.
-        cells.view(np.uint64)[np.isnan(cells)] = 0x7FF00000000007A2
+        cells.view(np.uint64)[np.flatnonzero(np.isnan(cells))] = 0x7FF00000000007A2
     if array.ndim > 1:
         vector.do_slot_assign("dim", rinterface.IntSexpVector(array.shape))
     return vector

@@ -7,11 +7,16 @@ from collections.abc import Iterable
 _FROM_CRAN = {"samr", "mclust", "pls", "MASS", "class", "e1071"}
 
 INSTALL_RPY2 = 'pip install "rpy2==3.6.6" "rpy2-rinterface==3.6.5"'
-REBUILD_RPY2 = f"{INSTALL_RPY2} --force-reinstall --no-cache-dir"
 
 
 def _apt(names: Iterable[str]) -> str:
     return f"{'sudo ' if os.geteuid() else ''}apt-get install {' '.join(names)}"
+
+
+def for_load_error(error: Exception) -> str:
+    if "libstdc++" in str(error):
+        return "an R from conda needs the Python of the same conda environment; install mvimpute with that."
+    return f"{INSTALL_RPY2} --force-reinstall --no-cache-dir"
 
 
 def install_r() -> str:

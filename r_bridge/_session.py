@@ -34,6 +34,8 @@ def _start() -> tuple[Any, Any]:
         raise RError(f"This needs R, which was not found. Fix: {_remedies.install_r()}")
     if importlib.util.find_spec("rpy2") is None:
         raise RError(f"This needs rpy2, which is not installed. Fix: {_remedies.INSTALL_RPY2}")
+    # rpy2 announces its harmless fallback from a compiled to a dynamic binding on every start.
+    logging.getLogger("rpy2.rinterface_lib.openrlib").addHandler(logging.NullHandler())
     try:
         from rpy2 import rinterface
 
@@ -44,7 +46,7 @@ def _start() -> tuple[Any, Any]:
                 warnings.simplefilter("ignore")
                 rinterface.initr(interactive=False)
     except Exception as error:  # A mismatch of versions surfaces as cffi's own error type.
-        raise RError(f"rpy2 cannot load this R ({error}). Fix: {_remedies.REBUILD_RPY2}") from error
+        raise RError(f"rpy2 cannot load this R ({error}). Fix: {_remedies.for_load_error(error)}") from error
     with rinterface.openrlib.rlock:
         # With base as the parent, nothing that the user defines in R can shadow a function of ours.
         functions = rinterface.baseenv["new.env"](parent=rinterface.baseenv)

@@ -45,10 +45,21 @@ def test_without_r_the_remedy_is_named():
 def test_r_starts_quietly_off_the_main_thread_in_any_locale():
     source = """if True:
         import r_bridge, concurrent.futures
-        found = concurrent.futures.ThreadPoolExecutor().submit(r_bridge.call, "base::rev", x=["\\xe9", "a"]).result()
+        pool = concurrent.futures.ThreadPoolExecutor()
+        found = pool.submit(r_bridge.call, "base::rev", x=["\\xe9", "a"]).result()
         assert found == r_bridge.call("base::c", x=["a", "\\xe9"]) == ["a", "\\xe9"], found
     """
     assert python(source, LC_ALL="C") == ""
+
+
+@pytest.mark.r
+def test_accented_paths_are_found_in_any_locale(tmp_path):
+    (tmp_path / "été").touch()
+    source = f"""if True:
+        import pathlib, r_bridge
+        assert r_bridge.call("base::file.exists", x=list(pathlib.Path("{tmp_path}").iterdir())) == [1]
+    """
+    python(source, LC_ALL="C")
 
 
 @pytest.mark.r
@@ -71,7 +82,7 @@ def test_conditions_become_pythons(capfd):
         r_bridge.call("base::log", x="a")
     with pytest.warns(r_bridge.RWarning, match="NaNs produced"):
         r_bridge.call("base::sqrt", x=-1)
-    with pytest.raises(r_bridge.RError, match="package absent, which is not installed. Fix: "):
+    with pytest.raises(r_bridge.RError, match=r"package absent, which is not installed\. Fix: "):
         r_bridge.call("absent::f")
     r_bridge.call("base::print", x="unheard")
     assert capfd.readouterr() == ("", "")
@@ -121,7 +132,7 @@ def test_threads():
 def test_imputers_equal_the_direct_call(method, params, source):
     cells = ",".join(map(str, GAPPY.T.ravel())).replace("nan", "NA")
     expected = run_r(
-        f"local({{Y <- matrix(c({cells}), 60); capture.output(filled <- suppressWarnings({source})); filled}})"
+        f"local({{Y <- matrix(c({cells}), 60); capture.output(Y <- suppressWarnings({source})); Y}})"
     )
     np.testing.assert_allclose(r_bridge.impute(GAPPY, method, **params), expected, rtol=1e-9)
 

@@ -61,7 +61,7 @@ class CelBatch:
                 with _naming(*self.paths[part]):
                     found = r_bridge.mas5(self.paths[part], self.layout, target=target, tau=tau)
                 signal[:, part], pvalues[:, part] = found.signal, found.pvalues
-        if flat := list(compress(self.paths, ~np.isfinite(signal).all(axis=0))):
+        if flat := list(compress(self.paths, np.isnan(signal).sum(axis=0))):
             raise InputError(
                 f"MAS5 is undefined for {name_some(flat)}: the background has no noise. Is the scan blank?"
             )

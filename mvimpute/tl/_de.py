@@ -10,7 +10,7 @@ from anndata import AnnData
 from mvimpute import __version__, slots
 from mvimpute.downstream.de import ENGINES, METHODS, compare_groups, sam_multiclass
 from mvimpute.errors import InputError, check_choice, name_some
-from mvimpute.numerics.types import Bools, Floats, Seed
+from mvimpute.numerics.types import Bools, Floats, Ints, Seed
 from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
 
 logger = logging.getLogger("mvimpute")
@@ -81,15 +81,20 @@ def de(
     contrast = read_contrast(adata, groupby, reference, group, covariates, pair)
     logger.info("Testing %s.", "X" if layer is None else f"the layer {layer!r}")
     working_scale = slots.resolve_scale(adata, values, scale)
+    values = values if contrast.samples.all() else values.compress(contrast.samples, axis=1)
+    tested = genes_to_test(adata, contrast, present)
     # A gene with nothing observed stays empty after imputation, and must not stop SAM.
-    tested = genes_to_test(adata, contrast, present) & ~np.isnan(values[:, contrast.samples]).all(axis=1)
-    working = working_scale.forward(values[np.ix_(tested, contrast.samples)])
+    maybe_empty = np.flatnonzero(np.isnan(values[:, 0]))
+    tested[maybe_empty] &= ~np.isnan(values[maybe_empty]).all(axis=1)
+    working = working_scale.forward(values if tested.all() else values[tested])
 
-    found = _test(working, contrast, method, engine, rng, fdr, equal_var, n_permutations)
-    table = found.set_axis(np.flatnonzero(tested)).reindex(range(adata.n_vars)).set_axis(adata.var_names)
-    table["significant"] = table["qvalue"] <= fdr
-    table["n_imputed"] = _filled_cells(adata, layer)[:, contrast.samples].sum(axis=1)
-    table["stability"] = table["significant"].astype(float).where(table["qvalue"].notna())
+    table = _test(working, contrast, method, engine, rng, fdr, equal_var, n_permutations)
+    if not tested.all():
+        table = table.set_axis(np.flatnonzero(tested)).reindex(range(adata.n_vars))
+        table["significant"] = table["qvalue"] <= fdr
+    table["n_imputed"] = _count_filled(adata, layer, contrast.samples)
+    table["stability"] = np.where(np.isnan(table["qvalue"].to_numpy()), np.nan, table["significant"])
+    table.index = adata.var_names
 
     adata = slots.writable(adata, copy)
     adata.varm[key_added] = table
@@ -158,9 +163,10 @@ def _test(
     return sam_multiclass(working, contrast.codes, fdr=fdr, rng=rng, n_permutations=n_permutations)
 
 
-def _filled_cells(adata: AnnData, layer: str | None) -> Bools:
+def _count_filled(adata: AnnData, layer: str | None, samples: Bools) -> Ints:
     # An imputed table that is read back has its values in X, and its mask beside them.
     key = "imputed_mask" if layer is None and "imputed" not in adata.layers else f"{layer}_mask"
-    if key in adata.layers:
-        return slots.read_layer(adata, key).astype(bool) & ~np.isnan(slots.read_layer(adata, layer))
-    return np.zeros((adata.n_vars, adata.n_obs), dtype=bool)
+    if key not in adata.layers:
+        return np.zeros(adata.n_vars, dtype=np.int64)
+    filled = slots.read_layer(adata, key).astype(bool) & ~np.isnan(slots.read_layer(adata, layer))
+    return filled[:, samples].sum(axis=1)

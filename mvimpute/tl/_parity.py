@@ -85,9 +85,9 @@ def check_mas5(batch: CelBatch, target: float, tau: float) -> list[Check]:
 def check_test(values: Floats, in_second_group: Bools, method: str, rng: Seed) -> Check:
     """Every column of the table, and the list of significant genes."""
     notes, seed = [], r_seed(rng)
-    if method == "sam" and (gappy := np.isnan(values).any(axis=1)).any():
-        values = values[~gappy]
-        notes.append(f"On the {len(values):,} genes without gaps.")
+    if method == "sam" and np.isnan(values).any():
+        values = imputers.impute(values[~np.isnan(values).all(axis=1)], "gene_mean").values
+        notes.append("SAM refuses gaps, so both sides got them filled with the gene's mean.")
     try:
         ours, seconds = _warm_timed(lambda: compare_groups(values, in_second_group, method, rng=seed))
         theirs, r_seconds = _r_timed(

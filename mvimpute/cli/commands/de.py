@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import typer
 from typer import Option
 
 from mvimpute.cli import options
@@ -69,6 +70,7 @@ def de(
     else:
         annotation = {str(name): column.array for name, column in adata.var.items() if name not in table}
         write_table(table.assign(**annotation), out)
+        typer.echo(f"Wrote {out}.")
     hits = table[table["significant"]].sort_values("statistic", key=abs, ascending=False)
     if len(hits):
         print_table(hits.head(10).drop(columns="significant").reset_index(names="gene"))
