@@ -55,7 +55,7 @@ def ranking(adata: AnnData, *, ax: Axes | None = None) -> Axes:
         text = f"{table['lrmse'].iloc[row]:.3g} →"
         ax.text(1, row, text, ha="right", va="center", fontsize="small", transform=ax.get_yaxis_transform())
     ax.set_yticks(range(len(table)), map(_style.plain, table.index), fontsize="small")
-    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel=_ERROR)
+    ax.set(xlim=(max(ax.get_xlim()[0], 0), None), ylim=(len(table) - 0.4, -0.6), xlabel=_ERROR)
     ax.grid(axis="y", color="#eeeeee")
     _style.legend_above(ax, 3)
     return ax

@@ -161,10 +161,11 @@ def on_off_hits(adata: AnnData) -> Bools:
 
 def hit_count(adata: AnnData) -> str:
     record, hits = adata.uns["de"], get.de(adata)["significant"].sum()
+    column = ", ".join(np.atleast_1d(record["groupby"]))
     groups = " and ".join(f"“{name}”" for name in reversed(record["groups"]))
     return (
         f"Of {count(record['n_tested'], 'gene')} tested, {f'{hits:,}' if hits else 'none'} "
-        f"{'differ' if hits > 1 else 'differs'} between {groups} at a false discovery rate of "
+        f"{'differ' if hits > 1 else 'differs'} between {groups} ({column}) at a false discovery rate of "
         f"{_percent(record['params']['fdr'])}."
     )
 
@@ -251,12 +252,8 @@ def methods(adata: AnnData) -> tuple[str, list[str]]:
             if isinstance(value, str | int | float | np.number) and not isinstance(value, bool | np.bool_)
         ]
         citation = REGISTRY[record["method"]].citation if record["method"] in REGISTRY else ""
-        cited = re.match(r"(\w+)(.*?)\((\d{4})\)", citation)
-        source = (
-            f"; see {cited[1]} {'et al. ' * (',' in cited[2] or 'et al' in cited[2])}{cited[3]}"
-            if cited
-            else ""
-        )
+        authors = re.match(r".*?\(\d{4}\)", citation)
+        source = f"; see {authors[0]}" if authors else ""
         said.append(
             f"Missing values were imputed with {_described(record['method'])}, with "
             f"{', '.join(settings)}{source}."
