@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 import r_bridge
 from mvimpute.downstream.de.inference import benjamini_hochberg, moderate, t_test
-from mvimpute.downstream.de.linear import design_matrix, fit_linear, fit_welch
+from mvimpute.downstream.de.linear import design_matrix, fit_linear, fit_paired, fit_welch
 from mvimpute.downstream.de.permutations import r_seed
 from mvimpute.downstream.de.sam import DeltaTable, sam, sam_qvalues
 from mvimpute.errors import InputError, check_choice
@@ -87,7 +87,9 @@ def compare_groups(
     elif engine == "r":
         columns = r_bridge.t_test(values, second, pairs=pairs, equal_var=equal_var)
     else:
-        if method == "ttest" and pairs is None and not equal_var:
+        if method == "ttest" and pairs is not None:
+            fits = fit_paired(values, second, pairs)
+        elif method == "ttest" and not equal_var:
             fits = fit_welch(values, second)
         else:
             fits = fit_linear(values, design_matrix(second, covariates, pairs))

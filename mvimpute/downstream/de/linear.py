@@ -54,6 +54,15 @@ def fit_welch(values: Floats, in_second_group: Bools) -> GeneFits:
         return GeneFits(mean2 - mean1, np.sqrt(unscaled), (part1 + part2) / unscaled, df)
 
 
+def fit_paired(values: Floats, in_second_group: Bools, pairs: Ints) -> GeneFits:
+    """The mean difference within complete pairs. A term for each pair gives the same test, in cubic time."""
+    order = np.argsort(pairs)
+    first, second = (values.take(order[side[order]], axis=1) for side in (~in_second_group, in_second_group))
+    count, mean, squares = _moments(second - first, np.arange(first.shape[1]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return GeneFits(mean, count**-0.5, squares / (count - 1), np.maximum(count - 1, 0))
+
+
 def group_moments(values: Floats, in_second_group: Bools) -> Floats:
     """Count, mean and sum of squared deviations of the observed values: groups x 3 x genes."""
     values = np.ascontiguousarray(values)
