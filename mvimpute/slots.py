@@ -19,9 +19,6 @@ from mvimpute.numerics.types import Floats, Seed
 
 logger = logging.getLogger("mvimpute")
 
-ABSENT, MARGINAL, PRESENT = 0, 1, 2
-"""The codes in ``layers["call"]``."""
-
 SCALE_HINT = "input_scale"
 """The ``uns`` key where a reader that knows the scale of ``X`` leaves "raw" or "log"."""
 
@@ -107,13 +104,15 @@ def writable(adata: AnnData, copy: bool = False) -> AnnData:
     return adata
 
 
-def resolve_scale(adata: AnnData, values: Floats, scale: str = "auto") -> Scale:
+def resolve_scale(adata: AnnData, values: Floats, scale: str = "auto", *, like_r: bool = False) -> Scale:
     """The working scale for ``values``, which come from ``adata``. The decision is logged."""
     check_choice("scale", scale, ("auto", "log", "as_is"))
     # A hint is stale once scanpy has logged the data.
     hint = None if "log1p" in adata.uns else adata.uns.get(SCALE_HINT)
     if scale != "auto":
         raw, reason = scale == "log", f"scale={scale!r} was asked for"
+    elif like_r:
+        raw, reason = False, "R transforms nothing"
     elif hint is not None and hint == ("log" if _could_be_logs(values) else "raw"):
         raw, reason = hint == "raw", f"the source holds {hint} values"
     else:

@@ -32,9 +32,23 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
+class _Once(logging.Filter):
+    """The steps of one command each announce the same decisions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in self.seen
+        self.seen.add(record.getMessage())
+        return new
+
+
 def main() -> None:
     logger = logging.getLogger("mvimpute")
     logger.addHandler(logging.StreamHandler(sys.stdout))
+    logger.addFilter(_Once())
     logger.setLevel(logging.INFO)
     warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
     try:

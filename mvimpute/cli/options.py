@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import inspect
+import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -87,3 +89,13 @@ def check_output(output: Path, *inputs: Path | None) -> None:
     for path in [*given, *(found for file in given for found in companions_of(file).values())]:
         if output.exists() and output.samefile(path):
             raise InputError(f"{output} is an input, and would be overwritten. Choose another name.")
+
+
+def command_line() -> str:
+    """The command as typed, for a report. Reports get passed on, so absolute paths lose their folders."""
+
+    def shortened(argument: str) -> str:
+        option, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+        return option + equals + (Path(value).name if Path(value).is_absolute() else value)
+
+    return shlex.join(["mvimpute", *map(shortened, sys.argv[1:])])

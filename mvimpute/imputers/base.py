@@ -22,6 +22,8 @@ class Estimates:
     """Parameters chosen from the data, and what else the user may want to know of the fit."""
     fallbacks: dict[str, int] = field(default_factory=dict)
     """The gaps that a simpler rule filled, counted by rule."""
+    model: Any = None
+    """What the method learnt that holds for similar data. It gets it back as the argument ``model``."""
 
 
 def along_shorter_side(data: Incomplete, estimate: Callable[[Incomplete], Estimates]) -> Estimates:

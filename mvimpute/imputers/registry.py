@@ -58,7 +58,7 @@ class Method:
     @property
     def parameters(self) -> dict[str, Any]:
         """What users may set, with the defaults. None means that the data decide."""
-        return {name: a.default for name, a in self.signature.items() if name != "rng"}
+        return {name: a.default for name, a in self.signature.items() if name not in ("rng", "model")}
 
 
 REGISTRY: dict[str, Method] = {

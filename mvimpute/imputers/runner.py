@@ -1,10 +1,13 @@
 """Runs any imputer, and keeps the promises that they all make."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
+import r_bridge
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.imputers.base import Estimates
 from mvimpute.imputers.registry import REGISTRY
@@ -25,6 +28,8 @@ class Fit:
     """Each filled value's standard deviation, and 0 elsewhere."""
     params: dict[str, Any]
     fallbacks: dict[str, int]
+    model: Any = None
+    """Passed back as ``model``, it spares the method its training on nearly the same data."""
 
 
 def impute(
@@ -34,6 +39,7 @@ def impute(
     sd: bool = False,
     engine: str = "python",
     rng: Seed = 0,
+    model: Any = None,
     **params: Any,
 ) -> Fit:
     """Fill the NaNs of a genes x samples matrix, on the scale it has. ``pp.impute`` describes the options."""
@@ -48,17 +54,21 @@ def impute(
             values.copy(), np.zeros(values.shape) if sd else None, REGISTRY[method].parameters | params, {}
         )
 
+    generator = np.random.default_rng(rng)
+    run = (
+        partial(_run_in_r, method, params)
+        if engine == "r"
+        else partial(_run, method, params, generator, model)
+    )
     # Undefined results become NaN, and are counted as fallbacks.
     with serial_blas(), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        found = _estimate(
-            Incomplete(without_empty(values)), method, params, sd, engine, np.random.default_rng(rng)
-        )
+        found = _estimate(Incomplete(without_empty(values)), run, sd, generator)
     filled, spread = values.copy(), None
     filled[fillable] = found.values
     if found.sd is not None:
         spread = np.zeros(values.shape)
         spread[fillable] = found.sd
-    return Fit(filled, spread, found.resolved, found.fallbacks)
+    return Fit(filled, spread, found.resolved, found.fallbacks, found.model)
 
 
 def check_parameters(method: str, params: dict[str, Any]) -> None:
@@ -78,27 +88,28 @@ def check_parameters(method: str, params: dict[str, Any]) -> None:
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
 
 
-def _estimate(
-    data: Incomplete, method: str, params: dict[str, Any], sd: bool, engine: str, rng: np.random.Generator
+def _run(
+    method: str, params: dict[str, Any], rng: np.random.Generator, model: Any, data: Incomplete
 ) -> Estimates:
-    def run(data: Incomplete) -> Estimates:
-        if engine == "r":
-            import r_bridge
+    entry = REGISTRY[method]
+    supplied = {name: value for name, value in (("rng", rng), ("model", model)) if name in entry.signature}
+    raw = entry.function(data, **params, **supplied)
+    resolved = entry.parameters | params | raw.resolved
+    return _guarded(data, replace(raw, resolved=resolved), patient=params.get("like_r", False))
 
-            settings = {name: value for name, value in params.items() if name != "like_r"}
-            raw = Estimates(
-                r_bridge.impute(data.values, method, **settings).take(data.cells), resolved=settings
-            )
-        else:
-            seed = {"rng": rng} if "rng" in REGISTRY[method].signature else {}
-            raw = REGISTRY[method].function(data, **params, **seed)
-            raw = replace(raw, resolved=REGISTRY[method].parameters | params | raw.resolved)
-        return _guarded(data, raw, patient=engine == "r" or params.get("like_r", False))
 
+def _run_in_r(method: str, params: dict[str, Any], data: Incomplete) -> Estimates:
+    settings = {name: value for name, value in params.items() if name != "like_r"}
+    filled = r_bridge.impute(data.values, method, **settings)
+    return _guarded(data, Estimates(filled.take(data.cells), resolved=settings), patient=True)
+
+
+def _estimate(
+    data: Incomplete, run: Callable[[Incomplete], Estimates], sd: bool, rng: np.random.Generator
+) -> Estimates:
     found = run(data)
     if sd and found.sd is None:
-        limit = detection_limit(data.values)
-        slope = limit.slope if limit.detected else 0.0
+        slope = detection_limit(data.values).correction
         found = replace(
             found, sd=calibrate(data, found.values, lambda thinner: run(thinner).values, slope, rng)
         )
@@ -116,4 +127,6 @@ def _guarded(data: Incomplete, raw: Estimates, patient: bool) -> Estimates:
     if sd is not None and (unknown := undefined | wild | ~np.isfinite(sd)).any():
         sd = np.where(unknown, np.nanstd(data.values - data.row_means[:, None]), sd)
     counts = raw.fallbacks | {"gene_mean": int(undefined.sum()), "wild_to_gene_mean": int(wild.sum())}
-    return Estimates(values, sd, raw.resolved, {rule: count for rule, count in counts.items() if count})
+    return replace(
+        raw, values=values, sd=sd, fallbacks={rule: count for rule, count in counts.items() if count}
+    )

@@ -28,11 +28,16 @@ class DetectionLimit:
     """How much the log odds of a gap rise for each unit that the value is lower."""
     z: float = 0.0
 
+    @property
+    def correction(self) -> float:
+        """The slope to allow for."""
+        return self.slope if self.detected else 0.0
+
 
 def detection_limit(values: Floats) -> DetectionLimit:
     """Estimate the slope from a genes x samples matrix on the working scale."""
     data = Incomplete(without_empty(spread_of_genes(values)))
-    with serial_blas():
+    with serial_blas(), np.errstate(divide="ignore", invalid="ignore"):
         measured, z = _slope(data, data.missing)
         if not z > _Z_NEEDED:
             return DetectionLimit(False, measured, z)
@@ -48,7 +53,8 @@ def detection_limit(values: Floats) -> DetectionLimit:
 
 def _slope(data: Incomplete, lost: Bools) -> tuple[float, float]:
     """The slope that tells the ``lost`` cells from the observed ones, and its z score."""
-    genes = np.flatnonzero((data.row_counts >= _FEWEST_VALUES) & lost.any(axis=1))
+    varies = np.fmin.reduce(data.values, axis=1) < np.fmax.reduce(data.values, axis=1)
+    genes = np.flatnonzero(varies & (data.row_counts >= _FEWEST_VALUES) & lost.any(axis=1))
     if len(genes) < _Z_NEEDED**2:
         return 0.0, 0.0
     genes = genes[np.argsort(data.row_means[genes])]
@@ -64,7 +70,7 @@ def _slope(data: Incomplete, lost: Bools) -> tuple[float, float]:
         predicted[bands == band] -= np.average(
             predicted[bands == band], axis=0, weights=information[bands == band]
         )
-    weights = 1 / np.maximum(predicted.var(axis=1) + noise, 1e-200)
+    weights = 1 / (predicted.var(axis=1) + np.maximum(noise, 0.1 * np.median(noise)))
     predicted -= np.mean(predicted, axis=1, where=seen, keepdims=True)
     # The last term makes up for each value's absence from its own prediction of the gene's level.
     covariance = np.vecdot(predicted * seen, predicted + errors) / (n_seen - 1) + noise / n_seen
@@ -77,6 +83,8 @@ def _slope(data: Incomplete, lost: Bools) -> tuple[float, float]:
 
 def _predicted_without_itself(data: Incomplete) -> Floats:
     tall = data if data.n_rows >= data.n_columns else data.transposed
-    fit = fit_normal(tall, df=HEAVY_TAILS, max_iter=6)
+    # Were levels shrunk towards the average, a dim gene's gaps would always be predicted lowest.
+    level = np.full((tall.n_columns, 1), tall.n_columns**-0.5)
+    fit = fit_normal(tall, df=HEAVY_TAILS, max_iter=6).with_free(level)
     predicted = fit.residuals + fit.mean - fit.surprises
     return predicted if tall is data else predicted.T

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.masks import Holdout, hold_out
@@ -72,6 +73,7 @@ def cell_features(fit: NormalFit, estimates: Floats) -> list[Floats]:
         2 * quantiles(spreads / fit.scales) - 1,
         np.tanh(np.log(np.vecdot(z_squared, z_squared) / (3 * data.row_counts) + 1e-3)),
         2 * data.row_counts / data.n_columns - 1.5,
+        2 / data.row_counts - 2 / data.n_columns,
     ]
     skew = np.tanh(np.vecdot(profiles * profiles, profiles) / data.n_columns)[rows]
     variance = np.tanh(np.log(fit.variances * np.median(np.diag(fit.precision))))
@@ -117,3 +119,8 @@ def calibrate(
     return ErrorModel.fit(np.concatenate(errors), seen[:, 0], seen[:, 1:]).sd(
         described[:, 0], described[:, 1:]
     )
+
+
+def draw_errors(sd: Floats, rng: np.random.Generator) -> Floats:
+    """Independent errors with these bars: Student's t, scaled to the same 90% interval."""
+    return sd * (_Z / stdtrit(HEAVY_TAILS, 0.5 + _COVERAGE / 2)) * rng.standard_t(HEAVY_TAILS, sd.shape)

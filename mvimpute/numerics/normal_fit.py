@@ -47,6 +47,16 @@ class NormalFit:
         """By gap."""
         return self.scales[self.data.rows] * np.sqrt(self.variances)
 
+    def with_free(self, basis: Floats) -> "NormalFit":
+        """The fit if each row may also hold any amount of the orthonormal columns of ``basis``."""
+        free = basis @ basis.T
+        covariance = (
+            self.covariance + 1e4 * (np.trace(self.covariance) - np.vdot(free, self.covariance)) * free
+        )
+        residuals, precision = self.residuals.copy(), symmetric_power(covariance, -1)
+        variances, _ = condition(residuals, self.data, precision)
+        return NormalFit(self.data, self.mean, covariance, precision, residuals, variances, self.n_iter)
+
 
 def fit_normal(
     data: Incomplete, *, df: float = np.inf, max_iter: int = 30, start: Floats | None = None

@@ -1,5 +1,6 @@
 """Progress bars, shown only on a terminal or in a notebook, and only once work proves long."""
 
+import threading
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -8,6 +9,13 @@ from tqdm.auto import tqdm
 Item = TypeVar("Item")
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    """tqdm's own lock is one between processes, which a joblib worker may be unable to create."""
+
+
+_Bar.set_lock(threading.RLock())
+
+
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
-    return tqdm(items, desc=label, total=total, delay=1.5, leave=False, disable=None, bar_format=layout)
+    return _Bar(items, desc=label, total=total, delay=1.5, leave=False, disable=None, bar_format=layout)

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from mvimpute.numerics.jit import simd_kernel
 from mvimpute.numerics.types import Floats
 
 _MOST_CELLS = 2_000_000
@@ -58,15 +59,9 @@ def log_scale(values: Floats, reason: str = "") -> Scale:
 
 def looks_raw(values: Floats) -> bool:
     """True if the values are strongly right-skewed and a gene's spread grows in step with its mean."""
+    if not _skewness(values.ravel()) >= _RAW_SKEWNESS:
+        return False
     values = spread_of_genes(values)
-    observed = values[~np.isnan(values)]
-    if observed.size < 3 or np.ptp(observed) == 0:
-        return False
-    observed -= observed.mean()
-    observed /= np.abs(observed).max()
-    squares = observed * observed
-    if np.mean(squares * observed) < _RAW_SKEWNESS * squares.mean() ** 1.5:
-        return False
     if values.shape[1] == 1:
         return True
     genes = values[(~np.isnan(values)).sum(axis=1) >= 2]
@@ -81,6 +76,19 @@ def looks_raw(values: Floats) -> bool:
         return False
     log_mean = np.log(mean[bright]) - np.log(mean[bright]).mean()
     return bool(log_mean @ np.log(spread[bright]) > _RAW_SLOPE * (log_mean @ log_mean))
+
+
+@simd_kernel
+def _skewness(values: Floats) -> float:
+    count = total = second = third = 0.0
+    for i in range(len(values)):
+        known = values[i] == values[i]
+        count, total = count + (1.0 if known else 0.0), total + (values[i] if known else 0.0)
+    mean = total / count
+    for i in range(len(values)):
+        deviation = values[i] - mean if values[i] == values[i] else 0.0
+        second, third = second + deviation * deviation, third + deviation * deviation * deviation
+    return third / count / (second / count) ** 1.5
 
 
 def spread_of_genes(values: Floats) -> Floats:

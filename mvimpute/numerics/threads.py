@@ -4,16 +4,18 @@ Blocks never depend on the number of threads, so results do not either. The numb
 the one BLAS was allowed, so OMP_NUM_THREADS, threadpoolctl and joblib's workers all set it.
 """
 
+import contextvars
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from itertools import repeat
+from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that the controller finds it.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from mvimpute.numerics.progress import progress
 
@@ -22,36 +24,41 @@ Result = TypeVar("Result")
 _lock = threading.Lock()
 _worker = threading.local()
 _holders = 0
-_allowed_threads = 1
-_limiter: Any = None
+_allowed: list[int] = []
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: Iterable[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=False):
+        # From 3.8, threadpoolctl's public setter ignores every thread but the first that called it.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 @contextmanager
 def serial_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and yield how many it had. The limit is process-wide, hence the count."""
-    global _holders, _allowed_threads, _limiter
+    global _holders, _allowed
     with _lock:
         if _holders == 0:
-            counts = [library["num_threads"] for library in _blas().info()]
-            _allowed_threads = min(counts, default=os.cpu_count() or 1)
-            _limiter = _blas().limit(limits=1)
+            _allowed = [library.num_threads for library in _libraries()]
         _holders += 1
+        _set_threads(repeat(1))
     try:
-        yield _allowed_threads
+        yield min(_allowed, default=os.cpu_count() or 1)
     finally:
         with _lock:
             _holders -= 1
             if _holders == 0:
-                _limiter.restore_original_limits()
+                _set_threads(_allowed)
 
 
 def _mark_worker() -> None:
     _worker.inside = True
+    _set_threads(repeat(1))  # Builds on OpenMP keep a limit for each thread.
 
 
 def map_blocks(
@@ -74,6 +81,8 @@ def map_blocks(
             return collect(map(run, starts))
         pool = ThreadPoolExecutor(threads, initializer=_mark_worker)
         try:
-            return collect(pool.map(run, starts))
+            # NumPy keeps its error settings in the context, which threads do not inherit.
+            context = contextvars.copy_context()
+            return collect(pool.map(lambda start: context.copy().run(run, start), starts))
         finally:
             pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from mvimpute import slots
+from mvimpute.affy.calls import PRESENT
 from mvimpute.pl import _style
 
 
@@ -14,7 +15,7 @@ def percent_present(
     adata: AnnData, groupby: str | Sequence[str] | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """The share of each sample's genes that are called present. Needs ``layers["call"]``."""
-    percent = 100 * (slots.read_layer(adata, "call") == slots.PRESENT).mean(axis=0)
+    percent = 100 * (slots.read_layer(adata, "call") == PRESENT).mean(axis=0)
     ax = _style.axes(ax)
     order = _style.sample_axis(ax, adata, groupby)
     ax.plot(percent[order], "o", color=_style.BLUE, markersize=5 if len(order) < 200 else 2, label="A sample")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from anndata import AnnData
 from mvimpute import __version__, slots
 from mvimpute.downstream.de import ENGINES, METHODS, compare_groups, sam_multiclass
 from mvimpute.errors import InputError, check_choice, name_some
-from mvimpute.numerics.types import Bools, Floats, Ints, Seed
+from mvimpute.numerics.types import Floats, Seed
 from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
+from mvimpute.tl._filled import read_fill, read_filled, compare_with_uncertainty
 
 logger = logging.getLogger("mvimpute")
 
@@ -33,6 +35,7 @@ def de(
     fdr: float = 0.05,
     equal_var: bool = False,
     n_permutations: int = 100,
+    uncertainty: bool = True,
     key_added: str = "de",
     copy: bool = False,
 ) -> AnnData | None:
@@ -71,6 +74,9 @@ def de(
         Pool the t-test's variances.
     n_permutations
         For SAM.
+    uncertainty
+        On an imputed layer, allow for the filled values not being measurements, and estimate each gene's
+        ``stability``. False is the plain test, as R would run it on the filled matrix.
     """
     check_choice("method", method, METHODS)
     check_choice("engine", engine, ENGINES)
@@ -88,12 +94,37 @@ def de(
     tested[maybe_empty] &= ~np.isnan(values[maybe_empty]).all(axis=1)
     working = working_scale.forward(values if tested.all() else values[tested])
 
-    table = _test(working, contrast, method, engine, rng, fdr, equal_var, n_permutations)
+    test = partial(
+        _test,
+        contrast=contrast,
+        method=method,
+        rng=rng,
+        fdr=fdr,
+        equal_var=equal_var,
+        n_permutations=n_permutations,
+    )
+    filled = read_filled(adata, layer, contrast.samples)
+    accounted = uncertainty and filled is not None and bool(filled[tested].any())
+    if accounted and len(contrast.names) > 2:
+        raise InputError(
+            f"There are {len(contrast.names)} groups: {name_some(contrast.names)}. On imputed values, pick two "
+            "with group= and reference= (--group, --reference), or give the group alone to compare it with the "
+            'rest. SAM with engine="r" tests them all at once if uncertainty=False (--plain).'
+        )
+    if accounted:
+        fill = read_fill(adata, layer, working_scale, rng).subset(tested, contrast.samples)
+        table = compare_with_uncertainty(working, fill, contrast, test, method, engine, rng)
+    else:
+        table = test(working, engine=engine)
+        # Where values were filled, the plain test cannot say what the complete data would have shown.
+        table["stability"] = (
+            np.nan if filled is not None and filled.any() else table["significant"].astype(float)
+        )
+    table.loc[table["qvalue"].isna(), "stability"] = np.nan
     if not tested.all():
         table = table.set_axis(np.flatnonzero(tested)).reindex(range(adata.n_vars))
         table["significant"] = table["qvalue"] <= fdr
-    table["n_imputed"] = _count_filled(adata, layer, contrast.samples)
-    table["stability"] = np.where(np.isnan(table["qvalue"].to_numpy()), np.nan, table["significant"])
+    table.insert(5, "n_imputed", 0 if filled is None else filled.sum(axis=1))
     table.index = adata.var_names
 
     adata = slots.writable(adata, copy)
@@ -105,7 +136,7 @@ def de(
         "groups": contrast.names,
         "reference": contrast.names[0],
         "layer": layer or "X",
-        "scale": working_scale,
+        **slots.scale_record(working_scale),
         "seed": slots.seed_record(rng),
         "n_tested": int(table["qvalue"].notna().sum()),
         "params": {
@@ -115,6 +146,7 @@ def de(
             "present": present,
             "equal_var": equal_var,
             "n_permutations": n_permutations,
+            "uncertainty": accounted,
         },
         "version": __version__,
     }
@@ -161,12 +193,3 @@ def _test(
             'Unpaired SAM with engine="r" tests them all at once.'
         )
     return sam_multiclass(working, contrast.codes, fdr=fdr, rng=rng, n_permutations=n_permutations)
-
-
-def _count_filled(adata: AnnData, layer: str | None, samples: Bools) -> Ints:
-    # An imputed table that is read back has its values in X, and its mask beside them.
-    key = "imputed_mask" if layer is None and "imputed" not in adata.layers else f"{layer}_mask"
-    if key not in adata.layers:
-        return np.zeros(adata.n_vars, dtype=np.int64)
-    filled = slots.read_layer(adata, key).astype(bool) & ~np.isnan(slots.read_layer(adata, layer))
-    return filled[:, samples].sum(axis=1)

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+# With few replicates a t-test can tell almost nothing apart, which does not make everything a tie.
+_MOST_BEHIND = 1.1
+
 
 def rank(results: pd.DataFrame) -> pd.DataFrame:
     """One row a method, best first; ``get.ranking`` lists the columns."""
@@ -21,9 +24,10 @@ def rank(results: pd.DataFrame) -> pd.DataFrame:
         {
             "rank": means["lrmse"].rank(method="min"),
             "lrmse": means["lrmse"],
-            "lrmse_low": means["lrmse"] - margin,
+            "lrmse_low": (means["lrmse"] - margin).clip(lower=0),
             "lrmse_high": means["lrmse"] + margin,
-            "tied_with_best": behind.mean() <= _margin(behind).fillna(0),
+            "tied_with_best": (behind.mean() <= _margin(behind).fillna(0))
+            & (means["lrmse"] <= _MOST_BEHIND * means["lrmse"].iloc[0]),
             "recommended": np.arange(len(means)) == 0,
             "seconds": trials.groupby("method")["seconds"].median(),
         },

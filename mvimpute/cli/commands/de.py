@@ -30,6 +30,7 @@ def de(
     fdr: Annotated[float, Option(help="The largest significant q-value.")] = 0.05,
     equal_var: Annotated[bool, Option("--equal-var", help="Pool the t-test's variances.")] = False,
     permutations: Annotated[int, Option(min=2, help="SAM's permutations.")] = 100,
+    plain: Annotated[bool, Option("--plain", help="Treat imputed values as if they were measured.")] = False,
     layer: Annotated[
         str, Option(help="The layer of an h5ad file, or X. Default: imputed if it is there.")
     ] = "auto",
@@ -63,6 +64,7 @@ def de(
         fdr=fdr,
         equal_var=equal_var,
         n_permutations=permutations,
+        uncertainty=not plain,
     )
     table = mv.get.de(adata)
     if is_h5ad:

@@ -1,5 +1,3 @@
-import shlex
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
@@ -55,9 +53,7 @@ def run(
     mv.io.write_table(mv.get.ranking(adata), out / _RANKING)
     if groupby is not None:
         mv.io.write_table(mv.get.de(adata), out / _DE)
-    mv.report.write_report(
-        adata, out / _REPORT, source=file.name, command=shlex.join(["mvimpute", *sys.argv[1:]])
-    )
+    mv.report.write_report(adata, out / _REPORT, source=file.name, command=options.command_line())
     echo(
         f"Filled {adata.uns['imputed']['n_imputed']:,} values: {out / _TABLE}, with error bars in {out / _H5AD}."
     )

@@ -5,59 +5,84 @@ in which kind of cell. Under a detection limit the values are hidden the way the
 regression also learns how far to lower the estimates.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mvimpute.imputers.base import Estimates, along_shorter_side
 from mvimpute.imputers.ensemble.blend import Blend
-from mvimpute.imputers.ensemble.panel import Opinions, consult, first_pass
+from mvimpute.imputers.ensemble.panel import Opinions, consult, first_pass, members_for
 from mvimpute.imputers.ensemble.parts import MOST_GENES_WHOLE, similar_parts
 from mvimpute.numerics import detection
+from mvimpute.numerics.detection import DetectionLimit
 from mvimpute.numerics.error_bars import holdouts
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.progress import progress
+from mvimpute.numerics.types import Floats
 
 _HIDDEN_CELLS = 40_000
 _MOST_HOLDOUTS = 5
 
 
-def auto(data: Incomplete, *, detection_limit: bool = True, rng: np.random.Generator) -> Estimates:
-    limit = detection.detection_limit(data.values) if detection_limit else detection.DetectionLimit()
-    estimates = _ensemble(data, limit.slope if limit.detected else 0.0, rng)
-    found = {"corrected": limit.detected, "slope": limit.slope, "slope_z": limit.z}
+@dataclass(frozen=True)
+class Model:
+    """What the hidden values taught. It serves again when a sample is added to the same data."""
+
+    limit: DetectionLimit
+    members: list[str] = field(default_factory=list)
+    blend: Blend | None = None
+
+
+def auto(
+    data: Incomplete, *, detection_limit: bool = True, rng: np.random.Generator, model: Model | None = None
+) -> Estimates:
+    model = model or Model(detection.detection_limit(data.values) if detection_limit else DetectionLimit())
+    estimates = ensemble(data, rng=rng, model=model)
+    found = {"corrected": model.limit.detected, "slope": model.limit.slope, "slope_z": model.limit.z}
     return replace(estimates, resolved=estimates.resolved | found)
 
 
-def ensemble(data: Incomplete, *, rng: np.random.Generator) -> Estimates:
-    return _ensemble(data, 0.0, rng)
-
-
-def _ensemble(data: Incomplete, slope: float, rng: np.random.Generator) -> Estimates:
+def ensemble(data: Incomplete, *, rng: np.random.Generator, model: Model | None = None) -> Estimates:
+    known = model or Model(DetectionLimit())
     if data.n_rows <= MOST_GENES_WHOLE:
-        return along_shorter_side(data, lambda tall: _blended(tall, slope, rng))
-    parts, members = similar_parts(data), []
-    values, sd = np.full(len(data.cells), np.nan), np.full(len(data.cells), np.nan)
+        return along_shorter_side(data, lambda tall: _blended(tall, known, rng))
+    parts, values, sd = (
+        similar_parts(data),
+        np.full(len(data.cells), np.nan),
+        np.full(len(data.cells), np.nan),
+    )
     for rows in progress(parts, "Imputing"):
         part = Incomplete(data.values[rows])
         if part.cells.size:
-            found = _blended(part, slope, rng)
+            found = _blended(part, known, rng)
             gaps = np.arange(len(part.cells)) + (data.starts[rows] - part.starts[:-1])[part.rows]
-            values[gaps], sd[gaps], members = found.values, found.sd, found.resolved["members"]
-    return Estimates(values, sd, {"members": members, "n_parts": len(parts)})
+            values[gaps], sd[gaps] = found.values, found.sd
+    return replace(found, values=values, sd=sd, resolved=found.resolved | {"n_parts": len(parts)})
 
 
-def _blended(data: Incomplete, slope: float, rng: np.random.Generator) -> Estimates:
+def _blended(data: Incomplete, model: Model, rng: np.random.Generator) -> Estimates:
+    slope, earlier = model.limit.correction, None
+    if model.members != (members := list(members_for(data))):
+        blend, earlier = _learn(data, slope, rng)
+        model = Model(model.limit, members, blend)
+    opinions = consult(first_pass(data, slope, earlier), data.incomplete_rows, slope, rng)
+    values, sd = model.blend(opinions) if model.blend else (opinions.anchor, opinions.sd)
+    # The hidden values come from what the limit has left, whose lower tail is shorter than the gaps'.
+    strength = np.tanh(slope * sd)
+    return Estimates(
+        values - 0.25 * strength * sd, sd * (1 + 0.15 * strength), {"members": members}, model=model
+    )
+
+
+def _learn(data: Incomplete, slope: float, rng: np.random.Generator) -> tuple[Blend | None, Floats | None]:
+    """The blend, unless no value can be spared; and on large data a first pass that need not be repeated."""
     trials = holdouts(data, _HIDDEN_CELLS, _MOST_HOLDOUTS, slope, rng)
-    known, earlier = [], None
+    if not trials:
+        return None, None
+    known = []
     for trial in progress(trials, "Weighing the members"):
         first = first_pass(trial.data, slope)
-        known.append(consult(first, trial.rows, slope, rng)[1].take(trial.hidden))
-        if len(trials) == 1:
-            earlier = np.delete(first.fill, trial.hidden)
-    members, opinions = consult(first_pass(data, slope, earlier), data.incomplete_rows, slope, rng)
-    if not trials:
-        return Estimates(opinions.anchor, opinions.sd, {"members": members[:1]})
+        known.append(consult(first, trial.rows, slope, rng).take(trial.hidden))
     hidden = Opinions(*map(np.concatenate, zip(*known, strict=True)))
     blend = Blend.fit(hidden, np.concatenate([trial.truth for trial in trials]))
-    return Estimates(*blend(opinions), resolved={"members": members})
+    return blend, np.delete(first.fill, trial.hidden) if len(trials) == 1 else None

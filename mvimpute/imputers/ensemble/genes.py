@@ -54,7 +54,7 @@ class Genes:
     """Built on a global fit and ``fill``, the best estimates so far. Estimates are wanted for ``queries``."""
 
     def __init__(self, fit: NormalFit, fill: Floats, queries: Ints) -> None:
-        self.fit, self.data, self.queries = fit, fit.data, queries
+        self.fit, self.data, self.fill, self.queries = fit, fit.data, fill, queries
         self.residuals = self.data.filled(fill) - fit.mean
         self.levels = self.residuals.mean(axis=1)
         self.scales = fit.scales[:, None]
@@ -97,10 +97,12 @@ class Genes:
             # On a circle, a dot product measures closeness. Each pair is mirrored to keep the row's mean at 0.
             angles = 0.8 * ndtri(np.column_stack([self.brightness, self.noisiness, quantiles(self.spreads)]))
             traits = np.hstack([np.cos(angles), np.sin(angles)]) * search.likeness / np.sqrt(2)
-            embedded = Incomplete(np.hstack([directions, traits, -traits]))
-            rows = nearest(
-                embedded, max(min(search.k, len(directions) - 1), 1), "correlation", self.queries
-            ).rows
+            # The profile of a gene with few values is mostly fill, which would correlate with other fill.
+            counts = self.data.row_counts
+            embedded = np.hstack([directions, traits, -traits]) * (counts >= max(3, width / 5))[:, None]
+            k = max(min(search.k, len(directions) - 1), 1)
+            rows = nearest(Incomplete(embedded), k, "correlation", self.queries).rows
+            directions *= np.sqrt(1 - (1 - counts / width) ** 2)[:, None]
             correlations = np.where(rows >= 0, neighbor_products(directions, self.queries, rows), 0)
             self._neighborhoods[search] = Neighborhood(rows, correlations.clip(1e-3, 0.9999))
         return self._neighborhoods[search]

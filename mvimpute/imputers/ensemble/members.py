@@ -27,15 +27,14 @@ class Local(NamedTuple):
     level_noise: float = 0.0
     cleaning: float = 0.1
 
-    def __call__(self, genes: Genes) -> Floats:
+    def __call__(self, genes: Genes, _: object = None) -> Floats:
         data, queries = genes.data, genes.queries
         near = genes.neighborhood(self.search)
         votes = near.odds**self.sharpness
         totals = votes.sum(axis=1, keepdims=True)
         votes /= totals
-        weights = (
-            self.weight * votes * np.minimum((totals / np.median(totals)) ** (1.5 / self.sharpness), 1e4)
-        )
+        typical = np.median(totals[near.rows[:, 0] >= 0]) if (near.rows >= 0).any() else 1.0
+        weights = self.weight * votes * np.minimum((totals / typical) ** (1.5 / self.sharpness), 100)
         profiles = genes.cleaned(self.cleaning) if self.cleaning else genes.profiles
 
         means, covariances = genes.strata_moments
@@ -103,7 +102,7 @@ def simple_regressions(genes: Genes, search: Search, sharpness: float = 3.0) -> 
     data, near = genes.data, genes.neighborhood(search)
     values = centered(genes.residuals + genes.fit.mean)
     directions = unit_length(values)
-    slopes = neighbor_products(directions, genes.queries, near.rows)
+    slopes = neighbor_products(directions, genes.queries, near.rows) * (near.rows >= 0)
     votes = (slopes**2 / (1.001 - slopes**2)) ** sharpness + 1e-100
     directions.ravel()[data.cells] = 0
     present = weighted_rows(genes.presence, near.rows, votes)

@@ -1,5 +1,6 @@
 """Running all the members on one matrix."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,27 @@ _WHITENED = Search(k=20, whitening=0.5, likeness=0.1)
 _PLAIN = Search(k=30, whitening=0.05, likeness=0.3)
 
 _FIRST_PASS = Local(_WHITENED, weight=0.15, pull=1)
-_LOCAL = {
+
+Member = Callable[[Genes, np.random.Generator], Floats]
+
+# The first member that runs is the anchor, which the others correct.
+_PER_GENE: dict[str, Member] = {
     "local": Local(_BALANCED, pull=1, level_noise=1),
-    "sharp": Local(_BALANCED, weight=0.3, sharpness=3, cleaning=0, neighbor_noise=0, outlier_noise=0),
-    "broad": Local(_PLAIN, weight=0.3, sharpness=1, outlier_noise=1, outlier_above=1, cleaning=0.3),
+    "local_sharp": Local(_BALANCED, weight=0.3, sharpness=3, cleaning=0, neighbor_noise=0, outlier_noise=0),
+    "local_broad": Local(_PLAIN, weight=0.3, sharpness=1, outlier_noise=1, outlier_above=1, cleaning=0.3),
+    "first_pass": lambda genes, _: genes.fill,
+}
+_SHARED: dict[str, Member] = {
+    "student": lambda genes, _: genes.fit.estimates,
+    "normal": lambda genes, _: fit_normal(genes.data, start=genes.fit.estimates, max_iter=4).estimates,
+    "by_noisiness": lambda genes, _: members.by_group(genes, (4 * genes.noisiness).astype(int)),
+    "clusters_6": lambda genes, rng: members.by_group(genes, members.clusters(genes, 6, rng)),
+    "clusters_16": lambda genes, rng: members.by_group(genes, members.clusters(genes, 16, rng)),
+    "regressions": lambda genes, _: members.simple_regressions(genes, _PLAIN),
+    "gene_mean": lambda genes, _: genes.data.row_means[genes.data.rows],
+}
+_IN_PLACE_OF_PER_GENE: dict[str, Member] = {
+    "lls": lambda genes, _: regress_on_neighbors(genes.data, genes.queries, [50], "genes")[0],
 }
 # A local member factorises a samples x samples matrix for every gene.
 _MOST_LOCAL_WORK = 3e11
@@ -48,7 +66,11 @@ class FirstPass(NamedTuple):
     fill: Floats
 
 
-def can_fit_each_gene(data: Incomplete) -> bool:
+def members_for(data: Incomplete) -> dict[str, Member]:
+    return _PER_GENE | _SHARED if _can_fit_each_gene(data) else _SHARED | _IN_PLACE_OF_PER_GENE
+
+
+def _can_fit_each_gene(data: Incomplete) -> bool:
     return data.n_rows >= _FEWEST_GENES and data.n_rows * float(data.n_columns) ** 3 <= _MOST_LOCAL_WORK
 
 
@@ -59,41 +81,25 @@ def first_pass(data: Incomplete, slope: float, earlier: Floats | None = None) ->
         return FirstPass(fit, earlier)
     fill = (
         _FIRST_PASS(Genes(fit, fit.estimates, data.incomplete_rows))
-        if can_fit_each_gene(data)
+        if _can_fit_each_gene(data)
         else fit.estimates
     )
     # Under a detection limit a gap is lower than it looks, and its neighbours should know.
     return FirstPass(fit, fill - fit.sd * np.tanh(slope * fit.sd))
 
 
-def consult(
-    first: FirstPass, queries: Ints, slope: float, rng: np.random.Generator
-) -> tuple[list[str], Opinions]:
-    """The members' names and their opinions, which hold in the rows ``queries``."""
-    fit, data = first.fit, first.fit.data
-    genes = Genes(fit, first.fill, queries)
-    if can_fit_each_gene(data):
-        estimates = {name: member(genes) for name, member in _LOCAL.items()} | {"first_pass": first.fill}
-        estimates["student"] = fit.estimates
-    else:
-        estimates = {"student": fit.estimates, "lls": regress_on_neighbors(data, queries, [50], "genes")[0]}
-    estimates["normal"] = fit_normal(data, start=fit.estimates, max_iter=4).estimates
-    estimates["by_noisiness"] = members.by_group(genes, (4 * genes.noisiness).astype(int))
-    for count in (6, 16):
-        estimates[f"clusters_{count}"] = members.by_group(genes, members.clusters(genes, count, rng))
-    estimates["regressions"] = members.simple_regressions(genes, _PLAIN)
-    estimates["gene_mean"] = data.row_means[data.rows]
-
-    anchor, *others = (
-        np.where(genes.wanted & np.isfinite(own), own, fit.estimates) for own in estimates.values()
-    )
+def consult(first: FirstPass, queries: Ints, slope: float, rng: np.random.Generator) -> Opinions:
+    """The members' opinions, which hold in the rows ``queries``."""
+    fit, genes = first.fit, Genes(*first, queries)
+    estimates = (member(genes, rng) for member in members_for(fit.data).values())
+    anchor, *others = (np.where(genes.wanted & np.isfinite(own), own, fit.estimates) for own in estimates)
     departures = [(own - anchor) / fit.sd for own in others]
     if slope:
         # For a normal error the correction is slope x variance; it levels off where gaps are the rule.
         departures += [-np.tanh(slope * fit.sd), np.full_like(anchor, -0.5)]
     features = cell_features(fit, anchor) + _neighbor_features(genes)
     stacked = (np.stack(parts, axis=1, dtype=np.float32) for parts in (departures, features))
-    return list(estimates), Opinions(anchor, fit.sd, *stacked)
+    return Opinions(anchor, fit.sd, *stacked)
 
 
 def _neighbor_features(genes: Genes) -> list[Floats]:

@@ -1,0 +1,145 @@
+"""The imputers as a scikit-learn transformer."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mvimpute import imputers, slots
+from mvimpute.errors import InputError, name_some, warn
+from mvimpute.numerics.threads import map_blocks
+from mvimpute.numerics.types import Floats
+
+_CHECKS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+
+
+class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fit on training samples, then fill new ones. Input is samples x genes: an array, DataFrame or AnnData.
+
+    Each new sample is filled on its own, by running the method on the filled training data plus that
+    sample, with the scale and settings chosen in ``fit``. So nothing passes between test samples. A
+    training sample gets back the fill it had in ``fit``.
+
+    Named genes are matched by name. The output has the training genes in their order: those that the
+    new data lack count as gaps, and others are dropped.
+
+    Parameters
+    ----------
+    method, scale
+        As in ``pp.impute``.
+    params
+        The method's own parameters, as a dict.
+    fill_empty
+        What a gap gets if its gene had no value in training, or its sample has none. NaN by default.
+    random_state
+        Seeds the method's random choices.
+
+    Attributes
+    ----------
+    params_
+        The method's parameters as resolved.
+    scale_
+        The working scale.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        params: Mapping[str, Any] | None = None,
+        scale: str = "auto",
+        fill_empty: float = np.nan,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.method = method
+        self.params = params
+        self.scale = scale
+        self.fill_empty = fill_empty
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fill the training samples, and keep them. ``y`` is never used."""
+        params = dict(self.params or {})
+        values = np.array(validate_data(self, _as_table(X), **_CHECKS).T, dtype=np.float64, order="C")
+        source = X if isinstance(X, AnnData) else AnnData()
+        self.scale_ = slots.resolve_scale(source, values, self.scale, like_r=params.get("like_r", False))
+        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        fit = imputers.impute(self.scale_.forward(values), self.method, rng=self._seed, **params)
+        self.params_ = {name: fit.params[name] for name in imputers.REGISTRY[self.method].parameters}
+        self._model, self._filled = fit.model, fit.values
+        self._training = {_fingerprint(sample): index for index, sample in enumerate(values.T)}
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The samples with their gaps filled, and their observed values as they were."""
+        check_is_fitted(self)
+        samples = validate_data(self, self._matched(_as_table(X)), reset=False, copy=True, **_CHECKS)
+        incomplete = np.flatnonzero(np.isnan(samples).any(axis=1))
+
+        def work(at: int, _: int) -> None:
+            sample = samples[incomplete[at]]
+            gaps = np.isnan(sample)
+            sample[gaps] = self.scale_.inverse(self._fill(sample.astype(np.float64))[gaps])
+
+        map_blocks(work, len(incomplete), 1, "Filling samples")
+        left = np.isnan(samples)
+        samples[left] = self.fill_empty
+        if np.isnan(self.fill_empty) and left.any():
+            warn(
+                f"{left.sum():,} values stay missing, as their gene had no value in training or their sample "
+                "has none. Imputer(fill_empty=...) gives them a constant."
+            )
+        return samples
+
+    def _fill(self, sample: Floats) -> Floats:
+        """One sample on the working scale."""
+        if (index := self._training.get(_fingerprint(sample))) is not None:
+            return self._filled[:, index]
+        if self.scale_.transform == "log2":  # Training had no zeros, so take them for its lowest value.
+            sample = np.where(
+                sample <= 0, self.scale_.inverse(np.fmin.reduce(self._filled, axis=None)), sample
+            )
+        genes, filled = ~np.isnan(self._filled).all(axis=1), np.full(len(sample), np.nan)
+        joined = np.column_stack([self._filled, self.scale_.forward(sample)])[genes]
+        filled[genes] = imputers.impute(
+            joined, self.method, rng=self._seed, model=self._model, **self.params_
+        ).values[:, -1]
+        return filled
+
+    def _matched(self, table: Any) -> Any:
+        trained = getattr(self, "feature_names_in_", None)
+        if trained is None or not isinstance(table, pd.DataFrame) or list(table.columns) == list(trained):
+            return table
+        genes = pd.Index(trained)
+        if repeated := {*genes[genes.duplicated()], *table.columns[table.columns.duplicated()]}:
+            raise InputError(f"Repeated gene names cannot be matched: {name_some(sorted(repeated))}.")
+        lacking = genes.difference(table.columns, sort=False)
+        if 2 * len(lacking) > len(genes):
+            raise InputError(f"The new data lack most of the training genes: {name_some(lacking)}.")
+        if len(lacking):
+            warn(
+                f"The new data lack {len(lacking):,} training genes, which count as gaps: {name_some(lacking)}."
+            )
+        return table.reindex(columns=genes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _as_table(X: Any) -> Any:
+    if not isinstance(X, AnnData):
+        return X
+    return pd.DataFrame(slots.read_matrix(X).T.astype(slots.float_type(X, None)), X.obs_names, X.var_names)
+
+
+def _fingerprint(sample: Floats) -> bytes:
+    return hashlib.sha256(np.nan_to_num(sample, nan=np.inf).tobytes()).digest()

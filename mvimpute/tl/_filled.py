@@ -1,0 +1,89 @@
+"""Differential expression on a layer with filled values."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from mvimpute import imputers, slots
+from mvimpute.downstream.de.linear import design_matrix
+from mvimpute.downstream.de.uncertainty import adjust, stability
+from mvimpute.numerics.scale import Scale
+from mvimpute.numerics.types import Bools, Floats, Seed
+from mvimpute.tl._contrast import Contrast
+
+_DRAWS = 50
+_DRAWS_IN_R = 10
+
+
+class Fill(NamedTuple):
+    """What is known of the filled cells, on the working scale."""
+
+    cells: Bools
+    centers: Floats
+    sd: Floats
+    corrected: bool
+    """Whether the fill allows for a detection limit."""
+
+    def subset(self, genes: Bools, samples: Bools) -> "Fill":
+        cut = np.ix_(genes, samples)
+        return Fill(self.cells[cut], self.centers[cut], self.sd[cut], self.corrected)
+
+
+def _key(adata: AnnData, layer: str | None) -> str | None:
+    # An imputed table that is read back has its values in X, and its mask beside them.
+    return "imputed" if layer is None and "imputed" not in adata.layers else layer
+
+
+def read_filled(adata: AnnData, layer: str | None, samples: Bools | slice = slice(None)) -> Bools | None:
+    """Which of the layer's values an imputer filled, or None if it has no such record."""
+    key = _key(adata, layer)
+    if key is None or f"{key}_mask" not in adata.layers:
+        return None
+    return (slots.read_layer(adata, f"{key}_mask").astype(bool) & ~np.isnan(slots.read_layer(adata, layer)))[
+        :, samples
+    ]
+
+
+def read_fill(adata: AnnData, layer: str | None, scale: Scale, rng: Seed) -> Fill:
+    """The layer's own error bars or, if it has none, EM's estimates and theirs."""
+    key, cells = _key(adata, layer), read_filled(adata, layer)
+    assert cells is not None
+    values = scale.forward(slots.read_matrix(adata, layer))
+    if f"{key}_sd" in adata.layers:
+        corrected = bool(adata.uns.get(key, {}).get("params", {}).get("corrected", False))
+        sd = np.where(cells, slots.read_matrix(adata, f"{key}_sd") / scale.slope(values), 0)
+        return Fill(cells, values, sd, corrected)
+    fit = imputers.impute(np.where(cells, np.nan, values), "em", sd=True, rng=rng)
+    assert fit.sd is not None
+    return Fill(cells, np.where(cells & ~np.isnan(fit.values), fit.values, values), fit.sd * cells, False)
+
+
+def compare_with_uncertainty(
+    working: Floats,
+    fill: Fill,
+    contrast: Contrast,
+    test: Callable[..., pd.DataFrame],
+    method: str,
+    engine: str,
+    rng: Seed,
+) -> pd.DataFrame:
+    """``test``'s table, allowing for the fill, with ``stability``."""
+    design = design_matrix(contrast.codes == 1, contrast.covariates, contrast.pairs)
+    sd = np.hypot(fill.sd, np.nan_to_num(working - fill.centers))
+    adjusted = adjust(
+        working, sd, fill.cells, design, keep_complete=method == "sam", trust_fill=fill.corrected
+    )
+    table = test(adjusted.values, engine=engine)
+    table["logfc"] = adjusted.effect
+
+    # The engines agree, so the many repeats need R only for the test that has no native equal.
+    in_r = method == "sam" and contrast.pairs is not None
+
+    def call(values: Floats) -> Bools:
+        return test(values, engine="r" if in_r else "python")["significant"].to_numpy()
+
+    draws = _DRAWS_IN_R if in_r else _DRAWS
+    return table.assign(stability=stability(fill.centers, fill.sd, call, draws, np.random.default_rng(rng)))

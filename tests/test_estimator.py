@@ -1,0 +1,81 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from synthetic import annotated, expression, with_gaps
+
+import mvimpute as mv
+from mvimpute.imputers import REGISTRY
+
+TRUE = expression(120, 24).T
+GAPPY = with_gaps(TRUE.T).T
+TRAIN, NEW = GAPPY[:20], GAPPY[20:]
+
+
+@parametrize_with_checks([mv.Imputer(method) for method in ("auto", "bpca", "knn", "gene_mean")])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("method", REGISTRY)
+def test_a_new_sample_is_filled_on_its_own(method):
+    imputer = mv.Imputer(method).fit(TRAIN)
+    together = imputer.transform(NEW)
+    assert np.array_equal(together[~np.isnan(NEW)], NEW[~np.isnan(NEW)])
+    assert np.isfinite(together).all()
+    assert np.array_equal(pickle.loads(pickle.dumps(imputer)).transform(NEW[2:3]), together[2:3])
+
+
+def test_the_training_data_decide():
+    means = np.nanmean(TRAIN, axis=0)
+    plain = mv.Imputer("gene_mean").fit(TRAIN).transform(NEW)
+    np.testing.assert_allclose(plain, np.where(np.isnan(NEW), means, NEW))
+    for method in ("auto", "bpca", "lsa"):
+        filled = mv.Imputer(method).fit(2**TRAIN).transform(2**NEW)
+        assert np.linalg.norm(np.log2(filled) - TRUE[20:]) < 0.7 * np.linalg.norm(plain - TRUE[20:])
+
+
+def test_fit_transform_equals_impute():
+    adata = annotated(TRAIN.T)
+    assert np.array_equal(
+        mv.Imputer("bpca").fit_transform(adata), mv.pp.impute(adata, "bpca", copy=True).layers["imputed"]
+    )
+
+
+def test_genes_are_matched_by_name():
+    names = [f"g{i}" for i in range(120)]
+    imputer = mv.Imputer("em").set_output(transform="pandas").fit(pd.DataFrame(TRAIN, columns=names))
+    new = pd.DataFrame(NEW, columns=names)
+    pd.testing.assert_frame_equal(
+        imputer.transform(new[names[::-1]].assign(extra=1.0)), imputer.transform(new)
+    )
+    with pytest.warns(mv.MvimputeWarning, match="'g3'"):
+        pd.testing.assert_frame_equal(
+            imputer.transform(new.drop(columns="g3")), imputer.transform(new.assign(g3=np.nan))
+        )
+    with pytest.raises(mv.InputError, match="lack most"):
+        imputer.transform(new.add_prefix("x"))
+
+
+def test_nothing_is_invented_for_a_gene_unseen_in_training():
+    train, new = TRAIN.copy(), NEW.copy()
+    train[:, 0], new[0, 0], new[1, 0] = np.nan, np.nan, 5.0
+    with pytest.warns(mv.MvimputeWarning, match="fill_empty"):
+        np.testing.assert_array_equal(mv.Imputer("em").fit(train).transform(new)[:2, 0], [np.nan, 5.0])
+    assert mv.Imputer("em", fill_empty=0).fit(train).transform(new)[0, 0] == 0
+
+
+def test_in_a_pipeline_under_cross_validation_in_worker_processes():
+    labels = np.arange(24) % 2
+    data = GAPPY + 3 * np.outer(labels, np.arange(120) < 30)
+    assert (
+        cross_val_score(
+            make_pipeline(mv.Imputer(), LogisticRegression()), data, labels, cv=2, n_jobs=2
+        ).mean()
+        > 0.9
+    )
