@@ -13,24 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from harness import print_rows, seconds
-from joblib.externals.loky import ProcessPoolExecutor
+from harness import SHAPES, alone, print_rows, resident_peak, seconds, simulated
 
 import mvimpute as mv
 from mvimpute.report.page import Picture
-
-SHAPES = [(500, 6), (5_000, 40), (54_675, 120), (300, 5_000)] + [(850_000, 100)] * ("--large" in sys.argv)
-
-
-def dataset(genes: int, samples: int) -> AnnData:
-    """Log-like values with four decimals, a tenth of them missing."""
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(samples, genes))
-    values += rng.normal(8, 2, genes)
-    values[1::2, ::20] += 2
-    values[rng.random(values.shape, dtype=np.float32) < 0.1] = np.nan
-    obs = pd.DataFrame({"class": np.resize(["a", "b"], samples)}, index=[f"s{i}" for i in range(samples)])
-    return AnnData(values.round(4), obs=obs, var=pd.DataFrame(index=[f"g{i}" for i in range(genes)]))
 
 
 def timed_read(reader: Callable[[Path], object], path: Path) -> tuple[float, float]:
@@ -38,16 +24,6 @@ def timed_read(reader: Callable[[Path], object], path: Path) -> tuple[float, flo
     before, start = resident_peak(), time.perf_counter()
     reader(path)
     return time.perf_counter() - start, resident_peak() - before
-
-
-def resident_peak() -> float:
-    # Unlike getrusage, this starts afresh in a new process.
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
-
-
-def read_alone(reader: Callable[[Path], object], path: Path) -> tuple[float, float]:
-    with ProcessPoolExecutor(1) as process:
-        return process.submit(timed_read, reader, path).result()
 
 
 def files(adata: AnnData, folder: Path) -> dict[str, object]:
@@ -58,8 +34,10 @@ def files(adata: AnnData, folder: Path) -> dict[str, object]:
             row[f"read {ending}, s"] = seconds(partial(mv.read, folder / f"a.{ending}"), 1)
     # Under another name it is a stranger's table, whose layout has to be worked out.
     table = (folder / "a.tsv").rename(folder / "b.tsv")
-    row["read tsv, s"], row["read tsv, GB"] = read_alone(mv.read, table)
-    row["read_csv, s"], row["read_csv, GB"] = read_alone(partial(pd.read_csv, sep="\t", index_col=0), table)
+    row["read tsv, s"], row["read tsv, GB"] = alone(timed_read, mv.read, table)
+    row["read_csv, s"], row["read_csv, GB"] = alone(
+        timed_read, partial(pd.read_csv, sep="\t", index_col=0), table
+    )
     if adata.X.size < 1e7:
         row["to_csv, s"] = seconds(partial(adata.to_df().T.to_csv, table, sep="\t"), 1)
     return row
@@ -87,8 +65,8 @@ def plots(adata: AnnData, folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     file_rows, plot_rows = [], []
-    for genes, samples in SHAPES:
-        data, shape = dataset(genes, samples), {"genes x samples": f"{genes:,} x {samples:,}"}
+    for genes, samples in [*SHAPES, *[(850_000, 100)] * ("--large" in sys.argv)]:
+        data, shape = simulated(genes, samples), {"genes x samples": f"{genes:,} x {samples:,}"}
         with tempfile.TemporaryDirectory() as scratch:
             file_rows.append(shape | files(data, Path(scratch)))
             plot_rows.append(shape | plots(data, Path(scratch)))

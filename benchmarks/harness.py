@@ -4,13 +4,17 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
+from joblib.externals.loky import ProcessPoolExecutor
 
 from mvimpute.numerics.types import Floats
 
 DATA = Path(os.environ.get("MVIMPUTE_DATA", "../shared/data"))
+SHAPES = [(500, 6), (5_000, 40), (54_675, 120), (300, 5_000)]
 
 
 def load(name: str) -> Floats:
@@ -23,6 +27,32 @@ def real_matrix(genes: int, samples: int) -> Floats:
     values = load("oh2011/vantveer")
     values = values[:, np.sort(np.argsort(np.isnan(values).sum(axis=0), kind="stable")[:samples])]
     return np.ascontiguousarray(values[~np.isnan(values).any(axis=1)][:genes])
+
+
+def simulated(genes: int, samples: int, rate: float = 0.1) -> AnnData:
+    """Log-like values with four decimals: shared factors, modules of 20 genes, noise, and two classes."""
+    rng = np.random.default_rng(0)
+    factors, modules = rng.normal(size=(samples, 10)), rng.normal(size=(samples, genes // 20 + 1))
+    loadings, module = rng.normal(0, 0.1, (10, genes)), rng.integers(modules.shape[1], size=genes)
+    levels, spreads = rng.normal(8, 2, genes), rng.lognormal(0, 0.4, genes)
+    values = np.empty((samples, genes))
+    for sample, row in enumerate(values):
+        row[:] = factors[sample] @ loadings + 0.25 * modules[sample, module] + rng.normal(0, 0.25, genes)
+        row[::20] += sample % 2
+        row[:] = np.where(rng.random(genes) < rate, np.nan, (levels + spreads * row).round(4))
+    obs = pd.DataFrame({"class": np.resize(["a", "b"], samples)}, index=[f"s{i}" for i in range(samples)])
+    return AnnData(values, obs=obs, var=pd.DataFrame(index=[f"g{i}" for i in range(genes)]))
+
+
+def alone(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Run in a new process, so that its peak memory can be told."""
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(work, *arguments).result()
+
+
+def resident_peak() -> float:
+    """This process's peak memory in GB, on Linux. Unlike getrusage, it starts afresh in a new process."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

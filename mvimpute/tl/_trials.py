@@ -14,6 +14,7 @@ from mvimpute.numerics.detection import DetectionLimit
 from mvimpute.numerics.masks import INTENSITY_SLOPE, MECHANISMS, draw_mask
 from mvimpute.numerics.progress import progress
 from mvimpute.numerics.scale import Scale
+from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Bools, Floats
 
 _EXAMPLES = 1000
@@ -69,8 +70,10 @@ class ImpactJudge:
             self._reference[:, self._samples], (groups == self.groups[1])[self._samples], rng=rng
         )
 
-    def measure(self, filled: Floats, hidden: Bools) -> dict[str, float]:
-        return self.impact.measure(np.where(hidden, filled, self._reference)[:, self._samples])
+    def measure(self, hidden: Bools, estimates: Floats) -> dict[str, float]:
+        matrix = self._reference.copy()
+        matrix[hidden] = estimates
+        return self.impact.measure(matrix[:, self._samples])
 
 
 def run(
@@ -85,28 +88,31 @@ def run(
     masks = [hider.draw(values, stream) for stream in streams]
     seeds = [int(stream.integers(2**31)) for stream in streams]
     trials = list(itertools.product(range(len(streams)), contestants))
-    rows, examples = [], {}
+    rows: list[dict[str, Any]] = []
+    scored: list[tuple[dict[str, Any], Bools, Floats]] = []
     for replicate, label in progress(trials, "Comparing methods"):
         (method, params), hidden = contestants[label], masks[replicate]
-        row: dict[str, Any] = {"method": label, "replicate": replicate, "error": ""}
+        rows.append(row := {"method": label, "replicate": replicate, "error": ""})
         masked, start = np.where(hidden, np.nan, values), time.perf_counter()
         try:
             filled = imputers.impute(masked, method, rng=seeds[replicate], **params).values
             row |= {"seconds": time.perf_counter() - start, **_errors(values, filled, hidden, scale)}
-            row |= judge.measure(filled, hidden) if judge else {}
+            scored.append((row, hidden, filled[hidden]))
         except Exception as error:  # Anyone's code may run here, and it must not cost the others their turn.
             row["error"] = f"{type(error).__name__}: {error}"
-        else:
-            if label not in examples:
-                step = -(-np.count_nonzero(hidden) // _EXAMPLES)
-                pairs = {"true": values[hidden][::step], "imputed": filled[hidden][::step]}
-                examples[label] = pd.DataFrame({"method": label, **pairs})
-        rows.append(row)
-    shown = (
-        pd.concat(examples.values(), ignore_index=True).astype({"method": "category"})
-        if examples
-        else pd.DataFrame()
-    )
+    if judge is not None:
+        impacts = map_blocks(lambda at, _: judge.measure(*scored[at][1:]), len(scored), 1, "Measuring impact")
+        for (row, *_), impact in zip(scored, impacts, strict=True):
+            row |= impact
+
+    step = -(-np.count_nonzero(masks[0]) // _EXAMPLES)
+    examples = [
+        (row["method"], *pair)
+        for row, hidden, estimates in scored
+        if row["replicate"] == 0
+        for pair in zip(values[hidden][::step], estimates[::step], strict=True)
+    ]
+    shown = pd.DataFrame(examples, columns=["method", "true", "imputed"]).astype({"method": "category"})
     return pd.DataFrame(rows), shown
 
 

@@ -18,6 +18,7 @@ from mvimpute.numerics.detection import DetectionLimit
 from mvimpute.numerics.error_bars import holdouts
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.progress import progress
+from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Floats
 
 _HIDDEN_CELLS = 40_000
@@ -79,10 +80,16 @@ def _learn(data: Incomplete, slope: float, rng: np.random.Generator) -> tuple[Bl
     trials = holdouts(data, _HIDDEN_CELLS, _MOST_HOLDOUTS, slope, rng)
     if not trials:
         return None, None
-    known = []
-    for trial in progress(trials, "Weighing the members"):
+    streams = rng.spawn(len(trials))
+
+    def examine(index: int, _: int) -> tuple[Opinions, Floats]:
+        trial = trials[index]
         first = first_pass(trial.data, slope)
-        known.append(consult(first, trial.rows, slope, rng).take(trial.hidden))
+        return consult(first, trial.rows, slope, streams[index]).take(trial.hidden), np.delete(
+            first.fill, trial.hidden
+        )
+
+    known, fills = zip(*map_blocks(examine, len(trials), 1), strict=True)
     hidden = Opinions(*map(np.concatenate, zip(*known, strict=True)))
     blend = Blend.fit(hidden, np.concatenate([trial.truth for trial in trials]))
-    return blend, np.delete(first.fill, trial.hidden) if len(trials) == 1 else None
+    return blend, fills[0] if len(trials) == 1 else None
