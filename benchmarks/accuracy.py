@@ -130,7 +130,7 @@ def limit() -> list[dict]:
 
 
 def de() -> list[dict]:
-    """With 20% missing. Null genes: shuffled labels, and an effect of 1.5 SD added to a tenth of the genes."""
+    """With 20% missing. For null genes, labels are shuffled and a tenth of the genes get a 1.5 SD effect."""
     rows, rng = [], np.random.default_rng(0)
     for name in ("alon", "golub", "singh", "lapointe"):
         true, labels = (

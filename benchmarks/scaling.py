@@ -1,4 +1,7 @@
-"""Time and memory on simulated data. Parts to run: imputers, analyses, commands, large. Without arguments, all."""
+"""Time and memory on simulated data.
+
+Parts to run: imputers, analyses, commands, large. Without arguments, all.
+"""
 
 import subprocess
 import sys

@@ -1,5 +1,6 @@
 """What mvimpute raises and warns with."""
 
+import inspect
 import warnings
 from collections.abc import Collection, Iterable
 
@@ -13,7 +14,11 @@ class MvimputeWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, MvimputeWarning, stacklevel=3)
+    """Warn, pointing at the caller's own line."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").startswith("mvimpute."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MvimputeWarning, stacklevel=level)
 
 
 def name_some(names: Iterable[object], most: int = 8) -> str:

@@ -123,9 +123,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if 2 * len(lacking) > len(genes):
             raise InputError(f"The new data lack most of the training genes: {name_some(lacking)}.")
         if len(lacking):
-            warn(
-                f"The new data lack {len(lacking):,} training genes, which count as gaps: {name_some(lacking)}."
-            )
+            warn(f"The new data lack {len(lacking):,} training genes, taken as gaps: {name_some(lacking)}.")
         return table.reindex(columns=genes)
 
     def __sklearn_tags__(self) -> Tags:

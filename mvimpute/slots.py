@@ -62,6 +62,7 @@ def read_matrix(adata: AnnData, layer: str | None = None) -> Floats:
     stored = read_layer(adata, layer)
     if stored.size == 0:
         raise InputError(f"The data are empty: {adata.n_obs} samples x {adata.n_vars} genes.")
+    check_size(adata.n_vars, adata.n_obs, copies=1.3)
     try:
         values = np.array(stored, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:

@@ -88,3 +88,12 @@ def test_the_engines_agree(test):
     adata = imputed("auto")[:, 400:900].copy()
     ours, rs = table(adata, method=test), table(adata, method=test, engine="r")
     np.testing.assert_allclose(ours["qvalue"], rs["qvalue"], atol=1e-7)
+
+
+@pytest.mark.r
+def test_sam_among_several_groups_is_more_cautious_than_the_plain_test():
+    adata = imputed("lsa")[:, 400:800].copy()
+    adata.obs["class"] = np.resize(["a", "b", "c", "d"], 20)
+    ours, plain = (table(adata, method="sam", engine="r", uncertainty=flag) for flag in (True, False))
+    assert 50 < ours["significant"].sum() <= plain["significant"].sum()
+    assert ours["stability"].between(0, 1).all()

@@ -36,10 +36,10 @@ def _component(data: Incomplete, residuals: Floats, loadings: Floats, max_iter: 
     """Alternating regressions on the observed cells, until the variance explained stops growing."""
     explained, scores = 0.0, np.empty(data.n_rows)
     for _ in range(max_iter):
-        loadings, previous = loadings / max(np.linalg.norm(loadings), 1e-300), explained
+        loadings, previous = loadings / max(float(np.linalg.norm(loadings)), 1e-300), explained
         products, sizes = _score_rows(residuals, data.starts, data.columns, loadings, scores)
         loadings = products / np.maximum(sizes, 1e-300)
-        explained = products @ loadings
+        explained = float(products @ loadings)
         if explained - previous <= _TOLERANCE * explained:
             break
     return scores, loadings
@@ -72,7 +72,7 @@ def _score_rows(
 def _component_like_r(residuals: Floats, max_iter: int) -> tuple[Floats, Floats]:
     """The power method from the first sample, gaps counting as 0, to an absolute tolerance on the scores."""
     scores = residuals[:, 0 if residuals[:, 0].any() else residuals.any(axis=0).argmax()].copy()
-    pulled = scores @ residuals
+    pulled: Floats = scores @ residuals
     if not pulled.any():
         return scores, pulled
     # With the samples' cross-products, a step no longer touches the genes.
@@ -81,14 +81,14 @@ def _component_like_r(residuals: Floats, max_iter: int) -> tuple[Floats, Floats]
     def cross(vector: Floats) -> Floats:
         return vector @ gram if gram is not None else residuals @ vector @ residuals
 
-    loadings = pulled / np.linalg.norm(pulled)
-    change, pulled = np.sum((residuals @ loadings - scores) ** 2), cross(loadings)
+    loadings: Floats = pulled / np.linalg.norm(pulled)
+    change, pulled = float(np.sum((residuals @ loadings - scores) ** 2)), cross(loadings)
     for _ in range(max_iter - 1):
         if change <= 1e-6:
             break
         step = pulled / np.linalg.norm(pulled) - loadings
         pulled_step = cross(step)
-        change, loadings, pulled = step @ pulled_step, loadings + step, pulled + pulled_step
+        change, loadings, pulled = float(step @ pulled_step), loadings + step, pulled + pulled_step
     return residuals @ loadings, loadings
 
 

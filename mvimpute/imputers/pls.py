@@ -43,7 +43,8 @@ def _fit(centered: Floats, gram: Floats | None, response: Floats, observed: Bool
     weights, gaps = observed.astype(float), np.flatnonzero(~observed)
     counts = weights.sum(axis=1)
     residual, prediction = response.copy(), np.zeros_like(response)
-    path, previous = np.empty((components, len(gaps))), []
+    path = np.empty((components, len(gaps)))
+    previous: list[tuple[Floats, Floats]] = []
     negligible = None
     for component in range(components):
         # The kernel of all genes, less the response itself, applied to what is still unexplained.

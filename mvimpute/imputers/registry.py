@@ -40,12 +40,33 @@ _STEKHOVEN = "Stekhoven DJ, Bühlmann P (2012). Bioinformatics 28:112."
 
 
 @dataclass(frozen=True)
+class Workspace:
+    """The numbers that a method holds at its peak, as measured, beyond what every method needs."""
+
+    per_cell: float = 0
+    per_gap: float = 0
+    per_gene: float = 0
+    most_genes: float = np.inf
+    """Past this, the method works on a part at a time."""
+
+    def copies(self, genes: int, samples: int, share_missing: float) -> float:
+        """The whole need, in copies of the matrix."""
+        own = self.per_cell + self.per_gap * share_missing + self.per_gene / samples
+        return 3 + 10 * share_missing + own * min(self.most_genes / genes, 1)
+
+
+_SMALL, _SEARCH, _LONG_SEARCH = Workspace(1), Workspace(4, 35), Workspace(3, 5, 700)
+_ENSEMBLE = Workspace(14, 50, 180, ensemble.MOST_GENES_WHOLE)
+
+
+@dataclass(frozen=True)
 class Method:
     """An imputer and what to tell users about it."""
 
     function: Callable[..., Estimates]
     description: str
     citation: str
+    workspace: Workspace = _SMALL
     compared_up_to: float = np.inf
     """With more samples than this, ``tl.compare`` runs the method only if it is named."""
 
@@ -62,19 +83,23 @@ class Method:
 
 
 REGISTRY: dict[str, Method] = {
-    "auto": Method(ensemble.auto, "ensemble, corrected for a detection limit if the data show one", _OURS),
+    "auto": Method(
+        ensemble.auto, "ensemble, corrected for a detection limit if the data show one", _OURS, _ENSEMBLE
+    ),
     "ensemble": Method(
-        ensemble.ensemble, "Blend of global and per-gene Gaussian models, with error bars", _OURS
+        ensemble.ensemble, "Blend of global and per-gene Gaussian models, with error bars", _OURS, _ENSEMBLE
     ),
     "gene_mean": Method(means.gene_mean, "The gene's mean (row average)", _TROYANSKAYA),
     "sample_mean": Method(means.sample_mean, "The sample's mean (column average)", _TROYANSKAYA),
-    "knn": Method(knn.knn, "Weighted mean of the nearest genes by Euclidean distance", _TROYANSKAYA),
-    "knn_cor": Method(knn.knn_cor, "Weighted mean of the most correlated genes, as z-scores", _TROYANSKAYA),
-    "ols": Method(lsimpute.ols, "Weighted simple regressions on the most correlated genes", _BO),
-    "ls_array": Method(lsimpute.ls_array, "Regression on the other samples", _BO),
-    "lsa": Method(lsimpute.lsa, "Adaptive blend of ols and ls_array", _BO),
-    "lls": Method(lls.lls, "Multiple regression on the most correlated genes or samples", _KIM),
-    "pls": Method(pls.pls, "Partial least squares on all other genes", _NGUYEN),
+    "knn": Method(knn.knn, "Weighted mean of the nearest genes by Euclidean distance", _TROYANSKAYA, _SEARCH),
+    "knn_cor": Method(
+        knn.knn_cor, "Weighted mean of the most correlated genes, as z-scores", _TROYANSKAYA, _SEARCH
+    ),
+    "ols": Method(lsimpute.ols, "Weighted simple regressions on the most correlated genes", _BO, _SEARCH),
+    "ls_array": Method(lsimpute.ls_array, "Regression on the other samples", _BO, _SEARCH),
+    "lsa": Method(lsimpute.lsa, "Adaptive blend of ols and ls_array", _BO, _SEARCH),
+    "lls": Method(lls.lls, "Multiple regression on the most correlated genes or samples", _KIM, _LONG_SEARCH),
+    "pls": Method(pls.pls, "Partial least squares on all other genes", _NGUYEN, _SEARCH),
     "svd": Method(svd.svd, "Regression on the leading eigengenes", _TROYANSKAYA),
     "bpca": Method(bpca.bpca, "Bayesian principal component analysis", _OBA),
     "nipals": Method(nipals.nipals, "Principal components fitted to the observed values", _WOLD),

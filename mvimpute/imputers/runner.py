@@ -46,7 +46,8 @@ def impute(
     check_parameters(method, params)
     values = np.asarray(values, dtype=np.float64)
     missing = np.isnan(values)
-    check_size(*values.shape, copies=3 + 10 * np.count_nonzero(missing) / max(missing.size, 1))
+    genes, samples = values.shape
+    check_size(genes, samples, REGISTRY[method].workspace.copies(genes, samples, float(missing.mean())))
     fillable = missing & ~missing.all(axis=1, keepdims=True) & ~missing.all(axis=0)
     del missing
     if not fillable.any():
@@ -83,9 +84,12 @@ def check_parameters(method: str, params: dict[str, Any]) -> None:
             check_choice(name, value, get_args(kind))
         elif kind is bool and not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be True or False, not {value!r}.")
-        elif kind is int or (kind == int | None and value is not None):
-            if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+        elif (kind is int or (kind == int | None and value is not None)) and not _is_count(value):
+            raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and bool(value >= 1)
 
 
 def _run(

@@ -19,7 +19,7 @@ def svd(
     # Troyanskaya regresses each gene on the eigengenes; pcaMethods each sample on the eigenarrays.
     rows = data.transposed if like_r else data
     residuals = rows.residuals(rows.row_means[:, None])
-    fill, known_size, rounds = np.zeros(len(rows.cells)), np.vdot(residuals, residuals), 0
+    fill, known_size, rounds = residuals.take(rows.cells), np.vdot(residuals, residuals), 0
     while rounds < max_iter:
         axes, explained = principal_axes(residuals, rank)
         # Gaps count as the gene's mean, with a weight as small as the noise. That holds an eigengene

@@ -10,7 +10,7 @@ import numpy as np
 
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.jit import simd_kernel
-from mvimpute.numerics.linalg import invert
+from mvimpute.numerics.linalg import invert_by_fours, invert_small
 from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Floats, Ints
 
@@ -57,7 +57,8 @@ def _condition_rows(
     width, most = residuals.shape[1], 0
     for row in range(len(residuals)):
         most = max(most, starts[row + 1] - starts[row])
-    covariance, pull, gaps = np.empty((most + 1, most)), np.empty(most), np.empty(most, np.uint64)
+    covariance, pull, gaps = np.empty((most + 3, most + 3)), np.empty(most), np.empty(most, np.uint64)
+    block, scratch = np.empty((4, 4)), np.empty((4, most + 3))
     for row in range(len(residuals)):
         first, size = starts[row], starts[row + 1] - starts[row]
         if size == 0:
@@ -72,7 +73,14 @@ def _condition_rows(
             pull[i] = total
             for j in range(size):
                 covariance[i, j] = precision[gaps[i], gaps[j]]
-        invert(covariance, size)
+        if size < 6:
+            invert_small(covariance, size)
+        else:
+            padded = size + -size % 4
+            for i in range(size, padded):
+                for j in range(padded):
+                    covariance[i, j] = covariance[j, i] = 1.0 * (i == j)
+            invert_by_fours(covariance, padded, block, scratch)
         for i in range(size):
             total = 0.0
             for j in range(size):

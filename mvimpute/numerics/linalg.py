@@ -7,26 +7,41 @@ from mvimpute.numerics.types import Floats
 
 
 @simd_kernel
-def invert(matrix: Floats, size: int) -> float:
-    """Invert the leading block of a positive definite matrix in place; return its log determinant."""
-    log_determinant, determinant = 0.0, 1.0
-    pivot_row = matrix[-1]  # The caller leaves a spare last row.
+def invert_small(matrix: Floats, size: int) -> None:
+    """Invert the leading block of a positive definite matrix in place, by Gauss-Jordan."""
     for pivot in range(size):
-        scale = 1 / matrix[pivot, pivot]
-        determinant *= matrix[pivot, pivot]
-        if not 1e-100 < determinant < 1e100:
-            log_determinant, determinant = log_determinant + np.log(determinant), 1.0
-        matrix[pivot, pivot] = 1.0
+        scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
         for j in range(size):
-            pivot_row[j] = matrix[pivot, j] * scale
+            matrix[pivot, j] *= scale
         for i in range(size):
-            factor = matrix[i, pivot]
-            matrix[i, pivot] = 0.0
+            if i != pivot:
+                factor, matrix[i, pivot] = matrix[i, pivot], 0.0
+                for j in range(size):
+                    matrix[i, j] -= factor * matrix[pivot, j]
+
+
+@simd_kernel
+def invert_by_fours(matrix: Floats, size: int, block: Floats, rows: Floats) -> None:
+    """The same, four pivots at a time. ``size`` is a multiple of 4; ``block`` and ``rows`` are scratch."""
+    for p in range(0, size, 4):
+        for i in range(4):
+            for j in range(4):
+                block[i, j], matrix[p + i, p + j] = matrix[p + i, p + j], 1.0 * (i == j)
+        invert_small(block, 4)
+        for i in range(4):
+            a, b, c, d = block[i, 0], block[i, 1], block[i, 2], block[i, 3]
             for j in range(size):
-                matrix[i, j] -= factor * pivot_row[j]
-        for j in range(size):
-            matrix[pivot, j] = pivot_row[j]
-    return log_determinant + np.log(determinant)
+                rows[i, j] = (
+                    a * matrix[p, j] + b * matrix[p + 1, j] + c * matrix[p + 2, j] + d * matrix[p + 3, j]
+                )
+        for i in range(size):
+            a, b, c, d = matrix[i, p], matrix[i, p + 1], matrix[i, p + 2], matrix[i, p + 3]
+            matrix[i, p] = matrix[i, p + 1] = matrix[i, p + 2] = matrix[i, p + 3] = 0.0
+            for j in range(size):
+                matrix[i, j] -= a * rows[0, j] + b * rows[1, j] + c * rows[2, j] + d * rows[3, j]
+        for i in range(4):
+            for j in range(size):
+                matrix[p + i, j] = rows[i, j]
 
 
 @simd_kernel

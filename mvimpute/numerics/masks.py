@@ -28,7 +28,7 @@ def draw_mask(
     rng = np.random.default_rng(rng)
     observed = ~np.isnan(values)
     if mechanism == "random":
-        priority = rng.random(values.shape)
+        priority: Floats = rng.random(values.shape)
     elif mechanism == "intensity":
         priority = _tilted_priority(values, slope, rng)
     else:
@@ -104,7 +104,8 @@ def hold_out(
 ) -> Holdout:
     """Hide a share ``rate`` of the observed values, in just enough genes to hide about ``most``.
 
-    With a ``slope``, lower values go first, as under the "intensity" mechanism. A matrix too thin to spare any comes back with none hidden.
+    With a ``slope``, lower values go first, as under the "intensity" mechanism.
+    A matrix too thin to spare any comes back with none hidden.
     """
     rows = rng.permutation(data.n_rows)
     rows = np.sort(rows[: np.searchsorted(np.cumsum(data.row_counts[rows]), most / rate) + 1])

@@ -105,7 +105,7 @@ class _Screen:
         self.usable &= lengths > 0
 
     def panel(self, rows: Ints) -> Floats:
-        """Values, presence and squares of some rows, as (3, columns + 2, rows); then their sums, and zeros."""
+        """Values, presence and squares as (3, columns + 2, rows); the extra lines are sums and zeros."""
         if self.metric >= kernels.DOT:
             return np.ascontiguousarray(self.rough[rows].T)[None]
         panel = np.zeros((3, self.rough.shape[1] + 2, len(rows)), np.float32)
@@ -227,7 +227,7 @@ def _sweep(data: Incomplete, k: int, queries: Ints, candidates: Ints) -> Neighbo
     for pattern in np.argsort(-sizes)[: np.count_nonzero(sizes)]:
         for column in np.flatnonzero(pattern & bits):
             rows = orders[column][patterns[orders[column]] == pattern]
-            groups.append((pattern, column, rows, data.values[rows]))
+            groups.append((pattern, int(column), rows, data.values[rows]))
     heaps = Neighbors.none_yet(len(queries), k)
 
     def work(start: int, stop: int) -> None:
@@ -281,7 +281,7 @@ def nearest_by_gap(data: Incomplete, k: int, metric: Metric, min_shared: int = 1
     # One list a gene serves nearly all its gaps. The rest get a search of their own.
     depths = np.arange(k, 6 * k + 1)
     presence = np.median(data.column_counts[data.columns]) / data.n_rows
-    depth = depths[min(np.count_nonzero(bdtr(k - 1, depths, presence) > 1e-3), len(depths) - 1)]
+    depth = depths[np.count_nonzero(bdtr(k - 1, depths[:-1], presence) > 1e-3)]
     by_gene = nearest(data, int(depth), metric, data.incomplete_rows, min_shared=min_shared)
     slots = np.searchsorted(data.incomplete_rows, data.rows)
     found = Neighbors.none_yet(len(slots), k)

@@ -37,7 +37,7 @@ class NormalFit:
 
     @cached_property
     def scales(self) -> Floats:
-        """Each row's spread in units of the covariance, drawn towards the typical one if it has few values."""
+        """Each row's spread in units of the covariance, nearer the typical one if it has few values."""
         squares = np.maximum(np.vecdot(self.surprises * np.diag(self.precision), self.residuals), 0)
         typical = float(np.median(squares / self.data.row_counts)) or 1.0
         return np.sqrt((squares + typical) / (self.data.row_counts + 1))

@@ -76,7 +76,7 @@ def impute(
         slots.write_layer(adata, f"{key_added}_sd", spread)
     elif f"{key_added}_sd" in adata.layers:
         del adata.layers[f"{key_added}_sd"]
-    record = {"method": method, "params": fit.params, "layer": layer, "engine": engine}
+    record: dict[str, Any] = {"method": method, "params": fit.params, "layer": layer, "engine": engine}
     record |= slots.scale_record(working) | {"seed": slots.seed_record(rng), "version": __version__}
     slots.store_record(adata, key_added, record | {"n_imputed": len(estimates), "fallbacks": fit.fallbacks})
     return adata if copy else None

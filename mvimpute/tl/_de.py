@@ -13,7 +13,7 @@ from mvimpute.downstream.de import ENGINES, METHODS, compare_groups, sam_multicl
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.numerics.types import Floats, Seed
 from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
-from mvimpute.tl._filled import read_fill, read_filled, compare_with_uncertainty
+from mvimpute.tl._filled import compare_with_uncertainty, read_fill, read_filled
 
 logger = logging.getLogger("mvimpute")
 
@@ -105,12 +105,6 @@ def de(
     )
     filled = read_filled(adata, layer, contrast.samples)
     accounted = uncertainty and filled is not None and bool(filled[tested].any())
-    if accounted and len(contrast.names) > 2:
-        raise InputError(
-            f"There are {len(contrast.names)} groups: {name_some(contrast.names)}. On imputed values, pick two "
-            "with group= and reference= (--group, --reference), or give the group alone to compare it with the "
-            'rest. SAM with engine="r" tests them all at once if uncertainty=False (--plain).'
-        )
     if accounted:
         fill = read_fill(adata, layer, working_scale, rng).subset(tested, contrast.samples)
         table = compare_with_uncertainty(working, fill, contrast, test, method, engine, rng)

@@ -29,7 +29,8 @@ def diagnose(
     with ``groupby`` also ``var["absent_from"]`` (the groups in which a gene has no value, joined by
     "; "), and ``uns["missingness"]``:
 
-    - ``n_missing``, ``fraction_missing``, ``n_zeros``, ``n_complete_genes``, ``n_empty_genes``, ``n_empty_samples``;
+    - ``n_missing``, ``fraction_missing``, ``n_zeros``;
+    - ``n_complete_genes``, ``n_empty_genes``, ``n_empty_samples``;
     - ``by_group``: ``n_samples``, ``fraction_missing`` and ``n_absent_genes`` for each group;
     - ``by_intensity``: ``mean`` and ``fraction_missing`` for each twentieth of the genes;
     - ``intensity_correlation``: Spearman's r between a gene's mean and its share of gaps;

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from mvimpute import imputers, slots
 from mvimpute.downstream.de.linear import design_matrix
-from mvimpute.downstream.de.uncertainty import adjust, stability
+from mvimpute.downstream.de.uncertainty import adjust, shrink_group_means, stability
 from mvimpute.numerics.scale import Scale
 from mvimpute.numerics.types import Bools, Floats, Seed
 from mvimpute.tl._contrast import Contrast
@@ -71,16 +71,18 @@ def compare_with_uncertainty(
     rng: Seed,
 ) -> pd.DataFrame:
     """``test``'s table, allowing for the fill, with ``stability``."""
-    design = design_matrix(contrast.codes == 1, contrast.covariates, contrast.pairs)
     sd = np.hypot(fill.sd, np.nan_to_num(working - fill.centers))
-    adjusted = adjust(
-        working, sd, fill.cells, design, keep_complete=method == "sam", trust_fill=fill.corrected
-    )
-    table = test(adjusted.values, engine=engine)
-    table["logfc"] = adjusted.effect
+    if len(contrast.names) > 2:
+        table = test(shrink_group_means(working, sd, contrast.codes), engine=engine)
+    else:
+        design = design_matrix(contrast.codes == 1, contrast.covariates, contrast.pairs)
+        adjusted = adjust(
+            working, sd, fill.cells, design, keep_complete=method == "sam", trust_fill=fill.corrected
+        )
+        table = test(adjusted.values, engine=engine).assign(logfc=adjusted.effect)
 
-    # The engines agree, so the many repeats need R only for the test that has no native equal.
-    in_r = method == "sam" and contrast.pairs is not None
+    # The engines agree, so the many repeats need R only for the tests that have no native equal.
+    in_r = method == "sam" and (contrast.pairs is not None or len(contrast.names) > 2)
 
     def call(values: Floats) -> Bools:
         return test(values, engine="r" if in_r else "python")["significant"].to_numpy()

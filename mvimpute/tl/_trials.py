@@ -33,7 +33,7 @@ class Hider:
     def like(cls, values: Floats, limit: DetectionLimit, rate: float | None, mechanism: str) -> "Hider":
         """Fill in what the caller left open from the gaps that ``values`` has."""
         check_choice("mechanism", mechanism, ("auto", *MECHANISMS))
-        gaps = np.count_nonzero(np.isnan(values))
+        gaps = int(np.isnan(values).sum())
         if rate is None:
             # Small data need a larger share for a stable error.
             rate = float(np.clip(max(gaps, 2000) / values.size, 0.005, 0.1)) if gaps else 0.05

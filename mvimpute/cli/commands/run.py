@@ -54,9 +54,7 @@ def run(
     if groupby is not None:
         mv.io.write_table(mv.get.de(adata), out / _DE)
     mv.report.write_report(adata, out / _REPORT, source=file.name, command=options.command_line())
-    echo(
-        f"Filled {adata.uns['imputed']['n_imputed']:,} values: {out / _TABLE}, with error bars in {out / _H5AD}."
-    )
+    echo(f"Filled {adata.uns['imputed']['n_imputed']:,} values. Their error bars are in {out / _H5AD}.")
     echo(f"Read {out / _REPORT} next.")
 
 
@@ -83,7 +81,5 @@ def _print_ranking(adata: "AnnData") -> None:
     notes = ranking["tied_with_best"].map({True: "tied", False: ""}).mask(ranking["recommended"], "best")
     print_table(shown.assign(**{"": notes.mask(ranking["error"] != "", "failed")}).reset_index())
     if "groups" in record:
-        echo(
-            "DE is limma's BLCI, classes KNN's Youden index, clusters K-means' adjusted Rand index; 1 is best."
-        )
+        echo("DE: limma's BLCI. Classes: KNN's Youden index. Clusters: K-means' ARI. 1 is best.")
     echo(f"Recommended: {record['recommended']}\n")

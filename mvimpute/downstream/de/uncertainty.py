@@ -23,7 +23,7 @@ from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.normal_fit import HEAVY_TAILS, fit_normal
 from mvimpute.numerics.progress import progress
 from mvimpute.numerics.threads import serial_blas
-from mvimpute.numerics.types import Bools, Floats
+from mvimpute.numerics.types import Bools, Floats, Ints
 
 # Genes below this |t| stand in for null genes in measuring the echo and the fill's noise.
 _QUIET = 2.5
@@ -44,7 +44,7 @@ class _Design:
         self.matrix = matrix
         others, group = matrix[:, :-1], matrix[:, -1]
         self.direction = group - others @ np.linalg.lstsq(others, group)[0]
-        self.unscaled_variance = 1 / (self.direction @ self.direction)
+        self.unscaled_variance = 1 / float(self.direction @ self.direction)
         self.contrast = self.direction * self.unscaled_variance
         left, singular, _ = np.linalg.svd(
             matrix / np.linalg.norm(matrix, axis=0).clip(1e-300), full_matrices=False
@@ -65,7 +65,7 @@ def adjust(
         own, whole = fit_linear(observed, design.matrix), fit_linear(values, design.matrix)
         variance = _steadied(own.variance, own.df)
         effect, unscaled = _model_effect(observed, own, design)
-        share = filled @ (design.contrast * design.direction)
+        share: Floats = np.dot(filled, design.contrast * design.direction)
         extra, extra_unscaled = _beyond_echo(whole.effect, effect, unscaled, share, variance)
         weight = (
             1.0
@@ -99,6 +99,16 @@ def adjust(
     return Adjusted(adjusted, np.where(changed, effect, whole.effect))
 
 
+def shrink_group_means(values: Floats, sd: Floats, groups: Ints) -> Floats:
+    """For a test among several groups: their differences discounted as if the echo were complete."""
+    means = np.column_stack([values[:, groups == group].mean(axis=1) for group in range(groups.max() + 1)])[
+        :, groups
+    ]
+    within, unseen = (values - means).var(axis=1), 2 * np.mean(sd**2, axis=1)
+    kept = np.sqrt(np.divide(within, within + unseen, out=np.ones_like(within), where=unseen > 0))
+    return values - (1 - kept[:, None]) * (means - values.mean(axis=1, keepdims=True))
+
+
 def _steadied(variance: Floats, df: Floats) -> Floats:
     """Each value drawn towards the typical one, the more so the fewer its degrees of freedom."""
     known = (df > 0) & np.isfinite(variance)
@@ -109,7 +119,7 @@ def _steadied(variance: Floats, df: Floats) -> Floats:
 def _model_effect(observed: Floats, own: GeneFits, design: _Design) -> tuple[Floats, Floats]:
     """Step 1: the effect, and its variance in units of the gene's own."""
     usable, samples = ~np.isnan(own.effect), ~np.isnan(observed).all(axis=0)
-    if usable.sum() < 3 * len(samples) or not samples.all() or not np.isnan(observed[usable]).any():
+    if usable.sum() < 3 * observed.shape[1] or not samples.all() or not np.isnan(observed[usable]).any():
         return own.effect, own.unscaled_se**2
     data = Incomplete(observed[usable])
     fit = fit_normal(data, df=HEAVY_TAILS, max_iter=10).with_free(design.basis)

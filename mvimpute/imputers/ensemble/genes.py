@@ -94,7 +94,7 @@ class Genes:
                 self.covariance + np.trace(self.covariance) / width**2, -search.whitening
             )
             directions = unit_length(self.cleaned(0.2) @ whitener)
-            # On a circle, a dot product measures closeness. Each pair is mirrored to keep the row's mean at 0.
+            # On a circle, a dot product measures closeness. Mirroring keeps the row's mean at 0.
             angles = 0.8 * ndtri(np.column_stack([self.brightness, self.noisiness, quantiles(self.spreads)]))
             traits = np.hstack([np.cos(angles), np.sin(angles)]) * search.likeness / np.sqrt(2)
             # The profile of a gene with few values is mostly fill, which would correlate with other fill.

@@ -1,6 +1,6 @@
 """The ensemble's members. Each gives an estimate by gap, valid in the rows of ``genes.queries``."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from mvimpute.numerics.linalg import symmetric_power
 from mvimpute.numerics.types import Floats, Ints
 
 
-class Local(NamedTuple):
+@dataclass(frozen=True)
+class Local:
     """The settings of a per-gene Gaussian conditional."""
 
     search: Search

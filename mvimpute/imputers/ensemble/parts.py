@@ -12,7 +12,7 @@ _BLOCK = 8192
 
 
 def similar_parts(data: Incomplete) -> list[Ints]:
-    """Halve the genes along their main axis of variation, again and again, so that neighbours stay together."""
+    """Halve the genes along their main axis of variation, again and again; neighbours stay together."""
 
     def directions(rows: Ints) -> Floats:
         profiles = np.nan_to_num(data.values[rows] - data.row_means[rows, None] - effects)
