@@ -14,7 +14,7 @@ import pandas as pd
 from harness import DATA, print_rows
 
 import mvimpute as mv
-from mvimpute.report.study import overview, write_report
+from mvimpute.report.study import overview, write_study_report
 from mvimpute.study import PRESETS, Source, Study
 from mvimpute.study.figures import ANALYSIS_MEASURES, OH_ERRORS
 
@@ -73,6 +73,11 @@ def show_oh(study: Study) -> None:
     tests = ANALYSIS_MEASURES["differential expression"]
     by_dataset = pd.DataFrame({test: consistency("lrmse", test) for test in tests})
     show("Consistency of LRMSE with BLCI at 20%", by_dataset.reset_index())
+    closest = pd.concat(
+        pd.DataFrame({error: consistency(error, test) for error in OH_ERRORS}).idxmax(axis=1)
+        for test in tests
+    )
+    show("The error closest to BLCI, counted over data sets and tests", closest.value_counts().reset_index())
     among = [(*group[:2],) for group in (OH_ERRORS, *ANALYSIS_MEASURES.values())] + [
         OH_ERRORS[::2],
         OH_ERRORS[1:],
@@ -124,7 +129,7 @@ def main() -> None:
     logging.getLogger("mvimpute").setLevel(logging.INFO)
     for name, run, tell in (("rao", run_rao, show_rao), ("oh", run_oh, show_oh)):
         study = run(options.out / name, getattr(options, name), options.workers)
-        write_report(study)
+        write_study_report(study)
         tell(study)
         show("Events", study.events.groupby(["kind", "method"], as_index=False)["count"].sum())
 

@@ -5,6 +5,7 @@ python benchmarks/study_speed.py [--no-r]
 
 import argparse
 import tempfile
+import warnings
 from functools import partial
 
 import numpy as np
@@ -62,8 +63,9 @@ def whole_study(data: AnnData, replicates: int, workers: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-r", action="store_true", help="skip R, which takes minutes")
-    parser.add_argument("--replicates", type=int, default=200, help="of the study that compares workers")
+    parser.add_argument("--replicates", type=int, default=300, help="of the study that compares workers")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", r_bridge.RWarning)
     knn = [("knn", {"k": k, "maxp": 1500}) for k in (1, 5)]
     cases = [
         ("rao2013", maqc_set(), "22,000 x 5", "two impute.knn and bpca", [*knn, ("bpca", {})], 100),

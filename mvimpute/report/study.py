@@ -27,7 +27,7 @@ _CAPTIONS = {
 }
 
 
-def write_report(study: Study, command: str = "") -> Path:
+def write_study_report(study: Study, command: str = "") -> Path:
     """Write ``report.html``, ``figures/`` and ``summaries/`` into the study's folder."""
     for name, table in study.summaries.items():
         write_table(table.set_index(table.columns[0]), study.folder / "summaries" / f"{name}.tsv")

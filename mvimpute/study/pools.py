@@ -17,7 +17,6 @@ import psutil
 from joblib.externals import loky
 from joblib.externals.loky.backend import reduction
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from mvimpute.errors import InputError
 from mvimpute.study.dataset import Dataset
@@ -29,6 +28,8 @@ Finished = Generator[tuple[Task, dict[str, Any]], None, None]
 
 _MOST_RESTARTS = 2
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# Otherwise glibc hands each replicate's arrays back to the system, and faulting them in again costs a tenth.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 class Workshop:
@@ -62,7 +63,7 @@ def in_processes(workshop: Workshop, tasks: Sequence[Task], workers: int) -> Fin
     restarts = 0
     while remaining:
         pool = loky.ProcessPoolExecutor(
-            workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=_ONE_THREAD
+            workers, initializer=_start_worker, initargs=(packed, os.getpid()), env=_ONE_THREAD | _KEEP_MEMORY
         )
         try:
             for task, outcomes in _windowed(pool, list(remaining), 2 * workers):
@@ -115,9 +116,8 @@ def _start_worker(packed: bytes, parent: int) -> None:
     global _workshop
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops its workers.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    # Only the parent draws a bar, and tqdm's lock between processes would outlive a killed worker.
+    # Only the parent draws a bar.
     sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
-    tqdm.set_lock(threading.RLock())
     _workshop = pickle.loads(packed)
     threadpool_limits(1)
 

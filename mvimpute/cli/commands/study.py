@@ -80,9 +80,9 @@ def study(
             cdf=cdf,
             read=dataclasses.asdict(reading),
         )
-        from mvimpute.report.study import overview, write_report
+        from mvimpute.report.study import overview, write_study_report
 
-        report = write_report(finished, shlex.join(["mvimpute", *sys.argv[1:]]))
+        report = write_study_report(finished, shlex.join(["mvimpute", *sys.argv[1:]]))
     except KeyboardInterrupt:
         typer.echo("Stopped. What had finished is kept: the same command resumes.", err=True)
         raise typer.Exit(130) from None
