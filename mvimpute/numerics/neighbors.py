@@ -4,6 +4,7 @@ Distances and correlations use the columns that both rows have. Float32 matrix p
 cache-sized tiles screen the pairs, and the survivors are settled in float64.
 """
 
+import threading
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
@@ -12,7 +13,6 @@ from scipy.special import bdtr
 
 from mvimpute.numerics import neighbor_kernels as kernels
 from mvimpute.numerics.incomplete import Incomplete
-from mvimpute.numerics.progress import progress
 from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Floats, Ints
 
@@ -173,8 +173,8 @@ def _search(screen: _Screen, k: int, queries: Ints, required: Ints, candidates: 
     return heaps
 
 
-def _rounds(places: Floats) -> list[list[tuple[int, int]]]:
-    """Every pair of tiles, the closest first, in rounds where no tile plays twice."""
+def _schedule(places: Floats) -> list[tuple[int, int]]:
+    """Every pair of tiles, the closest first, in rounds where no tile plays twice, so threads seldom wait."""
     first, second = np.triu_indices(len(places), 1)
     order = np.argsort(np.abs(places[first] - places[second]), kind="stable")
     booked, rounds = [0] * len(places), defaultdict(list)
@@ -183,37 +183,34 @@ def _rounds(places: Floats) -> list[list[tuple[int, int]]]:
         turn = ~taken & (taken + 1)  # The lowest clear bit.
         booked[a], booked[b] = booked[a] | turn, booked[b] | turn
         rounds[turn.bit_length()].append((a, b))
-    return [rounds[turn] for turn in sorted(rounds)]
+    return [pair for turn in sorted(rounds) for pair in rounds[turn]]
 
 
 def _search_all_pairs(screen: _Screen, k: int, rows: Ints) -> Neighbors:
-    """Every row against every other, meeting each pair once. Within a round, threads never share a heap."""
-    heaps = Neighbors.none_yet(len(rows), k)
+    """Every row against every other, meeting each pair once. The order of meetings cannot change the result."""
+    heaps, no_mirror = Neighbors.none_yet(len(rows), k), Neighbors.none_yet(0, k)
     tiles, levels = _tiles(len(rows)), screen.levels
-    panels = [screen.panel(rows[tile]) for tile in tiles]
-    asking = [screen.queries(rows[tile]) for tile in tiles]
 
-    def meet(a: int, b: int, part: slice = slice(None)) -> None:
-        own, mirror = heaps.take(tiles[a]), heaps.take(tiles[b] if a != b else slice(0))
-        queries, candidates = rows[tiles[a]], rows[tiles[b]][part]
-        if a != b and levels and kernels.too_far(*levels, queries, own.scores, candidates, mirror.scores):
-            return
-        panel = np.ascontiguousarray(panels[b][:, :, part])
-        screen.scan(asking[a], own, candidates, panel, mirror)
+    def prepare(index: int, _: int) -> tuple[_Queries, Floats, Neighbors]:
+        members, own = rows[tiles[index]], heaps.take(tiles[index])
+        queries, panel = screen.queries(members), screen.panel(members)
+        for part in _tiles(len(members), 32):  # Small parts first: empty heaps let every candidate through.
+            screen.scan(queries, own, members[part], np.ascontiguousarray(panel[:, :, part]), no_mirror)
+        return queries, panel, own
 
-    def meet_self(tile: int, _: int) -> None:
-        # Small parts first: empty heaps let every candidate through.
-        for part in _tiles(len(rows[tiles[tile]]), 32):
-            meet(tile, tile, part)
+    def meet(start: int, stop: int) -> None:
+        for a, b in pairs[start:stop]:
+            (queries, _, own), (others, panel, mirror) = prepared[a], prepared[b]
+            with locks[a], locks[b]:
+                if not (
+                    levels and kernels.too_far(*levels, queries.rows, own.scores, others.rows, mirror.scores)
+                ):
+                    screen.scan(queries, own, others.rows, panel, mirror)
 
-    def play(pairs: list[tuple[int, int]]) -> None:
-        map_blocks(lambda start, _: meet(*pairs[start]), len(pairs), 1)
-
-    map_blocks(meet_self, len(tiles), 1)
-    places = np.array([levels.mean[rows[tile]].mean() if levels else tile.start for tile in tiles])
-    for pairs in progress(_rounds(places), _LABEL):
-        play(pairs)
-    map_blocks(lambda start, stop: kernels.sort_heaps(*heaps.take(slice(start, stop))), len(rows), 4096)
+    prepared, locks = map_blocks(prepare, len(tiles), 1), [threading.Lock() for _ in tiles]
+    pairs = _schedule(np.array([levels.mean[rows[tile]].mean() if levels else tile.start for tile in tiles]))
+    map_blocks(meet, len(pairs), 1 + len(tiles) // 16, _LABEL)
+    map_blocks(lambda start, stop: kernels.sort_heaps(*heaps.take(slice(start, stop))), len(rows), 1024)
     return heaps
 
 

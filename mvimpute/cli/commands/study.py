@@ -3,8 +3,6 @@
 import dataclasses
 import logging
 import re
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from mvimpute.cli.console import print_table
-from mvimpute.cli.options import OutDir, Reading, Samples, reading_options
+from mvimpute.cli.options import OutDir, Reading, Samples, command_line, reading_options
 from mvimpute.errors import InputError
 
 _LOOKS_LIKE_A_FILE = re.compile(
@@ -82,7 +80,7 @@ def study(
         )
         from mvimpute.report.study import overview, write_study_report
 
-        report = write_study_report(finished, shlex.join(["mvimpute", *sys.argv[1:]]))
+        report = write_study_report(finished, command_line())
     except KeyboardInterrupt:
         typer.echo("Stopped. What had finished is kept: the same command resumes.", err=True)
         raise typer.Exit(130) from None
