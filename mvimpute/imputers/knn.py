@@ -4,8 +4,9 @@ import numpy as np
 
 from mvimpute.imputers.base import Estimates
 from mvimpute.numerics.incomplete import Incomplete
+from mvimpute.numerics.jit import kernel
 from mvimpute.numerics.neighbors import nearest, nearest_by_gap, unit_rows
-from mvimpute.numerics.types import Floats
+from mvimpute.numerics.types import Floats, Ints
 
 
 def knn(data: Incomplete, *, k: int = 10, like_r: bool = False) -> Estimates:
@@ -13,7 +14,9 @@ def knn(data: Incomplete, *, k: int = 10, like_r: bool = False) -> Estimates:
     if like_r:
         return _knn_like_r(data, k)
     rows, scores = nearest_by_gap(data, k, "euclidean")
-    return Estimates(_weighted_mean(data.values[rows, data.columns[:, None]], np.sqrt(-scores)))
+    return Estimates(
+        _weighted_means(data.values, rows, data.columns, np.sqrt(np.abs(scores, out=scores), out=scores))
+    )
 
 
 def knn_cor(data: Incomplete, *, k: int = 10) -> Estimates:
@@ -22,16 +25,29 @@ def knn_cor(data: Incomplete, *, k: int = 10) -> Estimates:
     z_scores, lengths = unit_rows(data)
     root_df = np.sqrt(np.maximum(data.row_counts - 1, 1))
     z_scores *= root_df[:, None]
-    distances = np.where(correlations > 1 - 1e-13, 0, 1 - correlations)
-    average = _weighted_mean(z_scores[rows, data.columns[:, None]], distances)
+    distances = np.subtract(1, correlations, out=correlations)
+    distances[distances < 1e-13] = 0
+    average = _weighted_means(z_scores, rows, data.columns, distances)
     return Estimates(data.row_means[data.rows] + (lengths / root_df)[data.rows] * average)
 
 
-def _weighted_mean(values: Floats, distances: Floats) -> Floats:
+@kernel
+def _weighted_means(values: Floats, neighbors: Ints, columns: Ints, distances: Floats) -> Floats:
     """Weights are 1 / distance; a distance of 0 counts as half the smallest positive one."""
-    smallest = np.min(distances, axis=1, where=distances > 0, initial=np.inf, keepdims=True)
-    weights = 1 / np.maximum(distances, np.where(np.isfinite(smallest), smallest / 2, 1))
-    return np.einsum("ij,ij->i", weights, np.where(weights > 0, values, 0)) / weights.sum(axis=1)
+    means = np.empty(len(columns))
+    for gap in range(len(columns)):
+        floor, total, total_weight = 1.0, 0.0, 0.0
+        for rank in range(neighbors.shape[1] - 1, -1, -1):  # Farthest first.
+            if neighbors[gap, rank] >= 0:
+                distance = distances[gap, rank]
+                floor = distance / 2 if distance > 0 else floor
+                weight = 1 / max(distance, floor)
+                total, total_weight = (
+                    total + weight * values[neighbors[gap, rank], columns[gap]],
+                    total_weight + weight,
+                )
+        means[gap] = total / total_weight
+    return means
 
 
 def _knn_like_r(data: Incomplete, k: int) -> Estimates:

@@ -47,15 +47,16 @@ def sort_heaps(index: Ints, scores: Floats) -> None:
 
 
 @kernel
-def _negative_distance(values: Floats, a: int, b: int) -> float:
-    # Summed in order, as R does: in data of few decimals, rounding settles the ties.
-    total, shared = 0.0, 0
-    for column in range(values.shape[1]):
-        square = (values[a, column] - values[b, column]) ** 2
-        known = square == square
-        total += square if known else 0.0
-        shared += known
-    return -total / shared
+def _score_distances(values: Floats, hits: Ints, out: Floats) -> None:
+    """Summed in order, as R does: in data of few decimals, rounding settles the ties."""
+    for hit in range(0, len(out), 2):  # Two at a time, so that one sum need not wait for itself.
+        other = min(hit + 1, len(out) - 1)
+        a, b, c, d = hits[hit, 0], hits[hit, 1], hits[other, 0], hits[other, 1]
+        first = second = 0.0
+        for column in range(values.shape[1]):
+            x, y = (values[a, column] - values[b, column]) ** 2, (values[c, column] - values[d, column]) ** 2
+            first, second = first + (x if x > 0 else 0.0), second + (y if y > 0 else 0.0)
+        out[hit], out[other] = -first / hits[hit, 4], -second / hits[other, 4]
 
 
 @simd_kernel
@@ -77,19 +78,19 @@ def pair_moments(values: Floats, a: int, b: int) -> tuple[float, float, float, f
 
 
 @simd_kernel
-def _exact_score(values: Floats, a: int, b: int, metric: int) -> float:
-    if metric == EUCLIDEAN:
-        return _negative_distance(values, a, b)
-    if metric >= DOT:
-        total = 0.0
-        for column in range(values.shape[1]):
-            total += values[a, column] * values[b, column]
-        return total if metric == DOT else abs(total)
-    _, _, spread_x, spread_y, product = pair_moments(values, a, b)
-    if spread_x * spread_y == 0:
-        return -np.inf
-    r = max(min(product / np.sqrt(spread_x * spread_y), 1.0), -1.0)
-    return r if metric == CORRELATION else abs(r)
+def _score_correlations(values: Floats, hits: Ints, metric: int, out: Floats) -> None:
+    for hit in range(len(out)):
+        a, b, r = hits[hit, 0], hits[hit, 1], 0.0
+        if metric >= DOT:
+            for column in range(values.shape[1]):
+                r += values[a, column] * values[b, column]
+        else:
+            _, _, spread_x, spread_y, product = pair_moments(values, a, b)
+            if spread_x * spread_y == 0:
+                out[hit] = -np.inf
+                continue
+            r = max(min(product / np.sqrt(spread_x * spread_y), 1.0), -1.0)
+        out[hit] = r if metric in (CORRELATION, DOT) else abs(r)
 
 
 @simd_kernel
@@ -118,9 +119,12 @@ def scan_tile(
     zero, error, fewest = np.float32(0), np.float32(slack), np.float32(min_shared)
     flags: NDArray[np.uint8] = np.zeros(-(-width // 8) * 8, np.uint8)
     words = flags.view(np.uint64)
+    raised, picked = np.empty(len(words), np.int64), np.empty(len(flags) + 1, np.int64)
+    # A hit is the two rows, their places in the tile, and the number of columns they share.
+    hits, n_hits = np.empty((len(queries) * width, 5), np.int32), 0
     bars = np.full(width, np.inf, np.float32)
     count, total, square = (
-        np.empty(width, np.float32),
+        np.zeros(width, np.float32),
         np.empty(width, np.float32),
         np.empty(width, np.float32),
     )
@@ -165,15 +169,28 @@ def scan_tile(
                     beats = (lowest <= zero) | (cross * abs(cross) >= lowest * lowest * spreads)
                     flags[c] = beats & (n >= fewest)
 
-        for word in range(len(words)):
-            if words[word]:
-                for c in range(8 * word, 8 * word + 8):
-                    if flags[c] and candidates[c] != gene:
-                        score = _exact_score(values, gene, candidates[c], metric)
-                        _offer(index, scores, q, candidates[c], score)
-                        if mirrored:
-                            _offer(mirror_index, mirror_scores, c, gene, score)
-                            bars[c] = mirror_scores[c, 0]
+        n_words = n_picked = 0
+        for word in range(len(words)):  # Listed without branches, which would be mispredicted.
+            raised[n_words] = word
+            n_words += words[word] != 0
+        for at in range(n_words):
+            for c in range(8 * raised[at], 8 * raised[at] + 8):
+                picked[n_picked] = c
+                n_picked += flags[c]
+        for c in picked[:n_picked]:
+            if candidates[c] != gene:
+                hits[n_hits, 0], hits[n_hits, 1], hits[n_hits, 2], hits[n_hits, 3] = gene, candidates[c], q, c
+                hits[n_hits, 4], n_hits = count[c], n_hits + 1
+
+    exact = np.empty(n_hits)
+    if metric == EUCLIDEAN:
+        _score_distances(values, hits, exact)
+    else:
+        _score_correlations(values, hits, metric, exact)
+    for hit in range(n_hits):
+        _offer(index, scores, hits[hit, 2], hits[hit, 1], exact[hit])
+        if mirrored:
+            _offer(mirror_index, mirror_scores, hits[hit, 3], hits[hit, 0], exact[hit])
 
 
 @kernel

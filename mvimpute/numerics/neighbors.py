@@ -242,7 +242,7 @@ def _sweep(data: Incomplete, k: int, queries: Ints, candidates: Ints) -> Neighbo
 
 
 def _nearest(
-    screen: _Screen, k: int, queries: Ints, candidates: Ints | None, required: Ints | None
+    screen: _Screen, k: int, queries: Ints, candidates: Ints | None = None, required: Ints | None = None
 ) -> Neighbors:
     found, asking = Neighbors.none_yet(len(queries), k), np.flatnonzero(screen.usable[queries])
     usable = np.flatnonzero(screen.usable)
@@ -270,7 +270,7 @@ def nearest(
     """The ``k`` nearest other rows to each query, among those that share ``min_shared`` columns with it."""
     if metric == "euclidean" and min_shared == 1 and data.n_columns <= _FEW_COLUMNS:
         return _sweep(data, k, queries, np.arange(data.n_rows) if candidates is None else candidates)
-    return _nearest(_Screen(data, metric, min_shared), k, queries, candidates, None)
+    return _nearest(_Screen(data, metric, min_shared), k, queries, candidates)
 
 
 def nearest_by_gap(data: Incomplete, k: int, metric: Metric, min_shared: int = 1) -> Neighbors:
@@ -285,6 +285,6 @@ def nearest_by_gap(data: Incomplete, k: int, metric: Metric, min_shared: int = 1
     kernels.pick_observed(data.values, slots, data.columns, *by_gene, *found)
     short = np.flatnonzero((found.rows[:, -1] < 0) & (by_gene.rows[slots, -1] >= 0))
     if short.size:
-        again = _nearest(_Screen(data, metric, min_shared), k, data.rows[short], None, data.columns[short])
+        again = _nearest(_Screen(data, metric, min_shared), k, data.rows[short], required=data.columns[short])
         found.rows[short], found.scores[short] = again
     return found
