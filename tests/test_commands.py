@@ -83,3 +83,41 @@ def test_help_loads_nothing_heavy():
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
+
+
+@pytest.fixture
+def grouped(table):
+    sheet = pd.DataFrame({"sample": [f"s{i}" for i in range(8)], "class": list("aaabbbcc")})
+    sheet.to_csv(table.with_name("in.samples.tsv"), sep="\t", index=False)
+    return table.parent
+
+
+QUICK = ("--method", "gene_mean", "--replicates", 1)
+
+
+def test_run_tests_the_chosen_groups_and_its_table_gives_the_same_genes(grouped):
+    chosen = ("--groupby", "class", "--group", "c", "--reference", "b")
+    done = command("run", "in.csv", "--out", "out", *chosen, *QUICK, cwd=grouped)
+    assert "'c' against 'b'" in done.stdout, done.stderr
+    assert "Not compared: &#39;a&#39;" in (grouped / "out/report.html").read_text()
+    done = command("de", "out/imputed.tsv", *chosen, "-o", "again.tsv", cwd=grouped)
+    assert done.returncode == 0, done.stderr
+    first, again = (pd.read_csv(grouped / name, sep="\t") for name in ("out/de.tsv", "again.tsv"))
+    pd.testing.assert_frame_equal(again[first.columns], first)
+
+
+@pytest.mark.parametrize("earlier", ["imputed.tsv", "imputed.h5ad"])
+def test_an_earlier_run_leaves_no_trace_in_the_next(grouped, earlier):
+    command("run", "in.csv", "--out", "first", "--groupby", "class", *QUICK, cwd=grouped)
+    done = command("run", f"first/{earlier}", "--out", "second", *QUICK, cwd=grouped)
+    assert done.returncode == 0, done.stderr
+    second = mv.read(grouped / "second/imputed.h5ad")
+    np.testing.assert_array_equal(second.X, mv.read(grouped / "in.csv").X)
+    assert "de" not in second.uns
+
+
+def test_run_on_one_sample(tmp_path):
+    (tmp_path / "in.csv").write_text("gene,s\na,1.5\nb,\nc,2.5\n")
+    done = command("run", "in.csv", "--out", "out", cwd=tmp_path)
+    assert "nothing to impute from" in done.stdout, done.stderr
+    assert (tmp_path / "out/report.html").exists()

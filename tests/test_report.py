@@ -10,6 +10,7 @@ import pytest
 from synthetic import annotated, expression, with_gaps
 
 import mvimpute as mv
+from mvimpute.report.methods import paragraph
 
 MARKUP = "</td><script>document.title='run'</script><img src=x> $\\nosuch{$"
 
@@ -77,6 +78,25 @@ def test_the_conclusion_after_a_round_trip(tmp_path):
 )
 def test_with_less_to_say(tmp_path, settings, sentence):
     assert sentence in conclusion(analysed(**settings), tmp_path)
+
+
+def test_the_methods_say_how_filled_values_were_tested():
+    adata = analysed(compare=False)
+    assert "not counted as measurements" in paragraph(adata)[0]
+    mv.tl.de(adata, "class", method="ttest", uncertainty=False)
+    said = paragraph(adata)[0]
+    assert "Welch's t-test" in said
+    assert "as if they had been measured" in said
+    assert "stability" not in said
+
+
+@pytest.mark.parametrize("mechanism", ["random", "intensity"])
+def test_the_methods_name_a_correction_only_if_it_was_made(mechanism):
+    adata = annotated(expression(600, 12))
+    mv.pp.mask(adata, 0.2, mechanism=mechanism)
+    mv.tl.diagnose(adata, layer="masked")
+    mv.pp.impute(adata, layer="masked")
+    assert ("detection limit" in paragraph(adata)[0]) == (mechanism == "intensity")
 
 
 def test_zeros_that_look_like_gaps(tmp_path):

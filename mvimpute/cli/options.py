@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 from mvimpute.errors import InputError
 
@@ -24,6 +24,8 @@ Samples = Annotated[
     Path | None, Option("--samples", help="Sample sheet or .cls. Default: NAME.samples.tsv beside the file.")
 ]
 GroupBy = Annotated[str | None, Option("--groupby", help="The sample sheet's column that holds the groups.")]
+Reference = Annotated[str | None, Option(help="The group to compare with. Default: the first of two.")]
+Group = Annotated[str | None, Option(help="The group to test, where there are more than two.")]
 Output = Annotated[Path, Option("-o", "--out", help="The file to write. Its ending picks the format.")]
 OutDir = Annotated[Path, Option("-o", "--out", help="The folder to write to.")]
 Scale = Annotated[str, Option("--scale", help="auto, log (take logs first) or as_is.")]
@@ -74,9 +76,22 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def load(file: Path, samples: Path | None = None, reading: Reading | None = None) -> "AnnData":
     """Read a command's input. What was taken as samples and as annotation is printed."""
-    from mvimpute.io._read import read
+    from mvimpute.io import read
 
     return read(file, samples, **dataclasses.asdict(reading or Reading()))
+
+
+def load_with_gaps(file: Path, samples: Path | None, reading: Reading) -> "AnnData":
+    """``load``, without an earlier fill and its tests: filled values must not pass for measurements."""
+    adata = load(file, samples, reading)
+    if "imputed_mask" in adata.layers and "imputed" not in adata.layers and "imputed" in adata.uns:
+        filled = adata.layers["imputed_mask"]
+        if filled.any():
+            adata.X[filled] = float("nan")
+            echo(f"The {filled.sum():,} values that were filled earlier are taken as gaps again.")
+    if "de" in adata.varm and adata.uns.get("de", {}).get("layer") == "imputed":
+        del adata.varm["de"], adata.uns["de"]
+    return adata
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:

@@ -1,6 +1,5 @@
 """From CEL files to an AnnData of MAS5 signal and calls."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -19,8 +18,7 @@ from mvimpute.affy.signal import TARGET
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.io._files import PathLike, note_input
 from mvimpute.io.samples import attach_samples
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 _CEL_ENDING = re.compile(r"\.cel(\.gz)?$", re.IGNORECASE)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-MASK = "imputed_mask"
+MASK, SD = "imputed_mask", "imputed_sd"
 _COMPRESSIONS = (".gz", ".bz2", ".zst")
 
 

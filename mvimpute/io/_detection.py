@@ -1,6 +1,5 @@
 """Tables of detection calls and p-values, aligned with the data."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,7 @@ from mvimpute.io._files import note_input, open_rows, reading
 from mvimpute.io._names import match_names
 from mvimpute.io._options import Options
 from mvimpute.io._table import read_table, table_grid
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 
 def attach_layer(adata: AnnData, key: str, path: Path, options: Options) -> None:

@@ -1,6 +1,5 @@
 """A header and the rows beneath it, read in blocks."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +13,7 @@ import pyarrow.compute as pc
 from mvimpute.errors import InputError, warn
 from mvimpute.io._cells import BadCell, is_value
 from mvimpute.io._rows import SEPARATOR, Row, peek
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 _BLOCK_CHARACTERS = 4_000_000
 _NAME_HEADING = re.compile(

@@ -1,7 +1,6 @@
 """MaxQuant's protein groups and DIA-NN's matrices. In both, a zero means not measured."""
 
 import dataclasses
-import logging
 import re
 from collections.abc import Iterable
 
@@ -13,8 +12,7 @@ from mvimpute.io._columns import chosen_columns, narrowed
 from mvimpute.io._grid import Grid
 from mvimpute.io._options import Options
 from mvimpute.io._table import Layout, Matrix, read_grid, read_table
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 _QUANTITIES = (
     "LFQ intensity",

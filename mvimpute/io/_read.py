@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import logging
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +13,7 @@ from anndata import AnnData
 from mvimpute import slots
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.io import _genepattern, _geo, _proteomics
-from mvimpute.io._companions import MASK, companions_of, ending, part_path
+from mvimpute.io._companions import MASK, SD, companions_of, ending, part_path
 from mvimpute.io._detection import attach_layer, derive_calls
 from mvimpute.io._files import SOURCE, PathLike, note_input, open_rows, reading
 from mvimpute.io._options import Options
@@ -23,8 +22,7 @@ from mvimpute.io._rows import SEPARATOR, peek, text_lines
 from mvimpute.io._table import Matrix, read_table, table_grid
 from mvimpute.io.samples import SampleSheet
 from mvimpute.numerics.limits import check_size
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 
 def read(
@@ -88,8 +86,9 @@ def read(
     parts = _beside(path) | {
         part: Path(file).expanduser() for part, file in given.items() if file is not None
     }
-    if record and record.describes(MASK, part_path(path, MASK)):
-        parts[MASK] = part_path(path, MASK)
+    for part in (MASK, SD):
+        if record and record.describes(part, part_path(path, part)):
+            parts[part] = part_path(path, part)
 
     def record_of(part: str) -> Record | None:
         if record and parts[part] == part_path(path, part) and record.describes(part, parts[part]):
@@ -121,14 +120,15 @@ def read(
 
     if sheet:
         sheet.attach(adata)
-    for part, key in (("calls", "call"), ("detection_p", "detection_p"), (MASK, MASK)):
+    for part, key in (("calls", "call"), ("detection_p", "detection_p"), (MASK, MASK), (SD, SD)):
         if part in parts:
             layer_options = Options(
                 samples_in_rows, decimal=decimal, encoding=encoding, record=record_of(part)
             )
             attach_layer(adata, key, parts[part], layer_options)
-    if MASK in parts:
+    if record and MASK in parts:
         adata.layers[MASK] = adata.layers[MASK] == 1
+        slots.store_record(adata, "imputed", record.imputation or {})
     if "detection_p" in adata.layers and "calls" not in parts and ("call" not in adata.layers or detection_p):
         with reading(parts.get("detection_p", path)):
             derive_calls(adata)
@@ -234,9 +234,8 @@ def _blank(adata: AnnData, missing: Iterable[str]) -> None:
 
 def _announce(adata: AnnData, samples_in_rows: bool) -> None:
     source = adata.uns[SOURCE]
-    logger.info(
-        f"Read %s (%s): {adata.n_vars:,} genes x {adata.n_obs:,} samples.", source["file"], source["format"]
-    )
+    shape = f"{adata.n_vars:,} genes x {adata.n_obs:,} sample{'s' * (adata.n_obs != 1)}"
+    logger.info("Read %s (%s): %s.", source["file"], source["format"], shape)
     names = list(adata.obs_names)
     # Annotation mistaken for a sample lies at either end.
     shown = (

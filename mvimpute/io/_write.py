@@ -1,6 +1,5 @@
 """``mv.write``: h5ad, or a table and the files that go with it."""
 
-import logging
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,14 +13,13 @@ from anndata import AnnData
 from mvimpute import slots
 from mvimpute.errors import InputError, warn
 from mvimpute.io._annotation import free_heading, kinds_of
-from mvimpute.io._companions import MASK, ending, part_path
+from mvimpute.io._companions import MASK, SD, ending, part_path
 from mvimpute.io._delimited import write_delimited
 from mvimpute.io._files import PathLike, is_input
 from mvimpute.io._record import Record, load_record, record_path
 from mvimpute.io.atomic import atomic_path
 from mvimpute.numerics.types import Bools
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 _TEXT = (".tsv", ".txt", ".csv")
 _CALL_LETTERS = np.array(["A", "M", "P"])
@@ -61,7 +59,7 @@ def write(adata: AnnData, path: PathLike, layer: str | None = "auto") -> None:
         Its ending picks the format. ``.h5ad`` holds everything. ``.tsv``, ``.csv``, ``.gct`` (each also
         with ``.gz``), ``.xlsx`` and ``.parquet`` hold one layer, with genes in rows after the columns of
         ``var``. Beside ``NAME.tsv`` go ``NAME.imputed_mask.tsv`` (1 where a cell was filled),
-        ``NAME.samples.tsv``, any calls and detection p-values, and ``NAME.mvimpute.json``.
+        ``NAME.samples.tsv``, any error bars, calls and detection p-values, and ``NAME.mvimpute.json``.
     layer
         The layer that a table holds. ``"auto"`` is ``"imputed"`` if there is one, and otherwise ``X``.
     """
@@ -97,11 +95,14 @@ def _write_layer(adata: AnnData, path: Path, layer: str | None) -> None:
     values = slots.read_layer(adata, layer)
     if values.size == 0 or values.dtype.kind not in "bfiu":
         raise InputError(f"There are no numbers to write: {adata.n_obs} samples x {adata.n_vars} genes.")
-    filled = _filled_cells(adata, layer)
+    key = _imputation_key(adata, layer)
+    filled = None if key is None else slots.read_layer(adata, f"{key}_mask")
     samples, genes = list(adata.obs_names), _with_names(adata.var[[]], "gene")
     parts = {}
     if filled is not None:
         parts[MASK] = genes, samples, filled
+        if f"{key}_sd" in adata.layers:
+            parts[SD] = genes, samples, slots.read_layer(adata, f"{key}_sd")
     if adata.obs.shape[1]:
         parts["samples"] = _with_names(adata.obs, "sample"), [], np.empty((adata.n_obs, 0))
     if "call" in adata.layers:
@@ -127,7 +128,7 @@ def _write_layer(adata: AnnData, path: Path, layer: str | None) -> None:
             target = part_path(path, part)
             if is_input(adata, target):
                 continue
-            if target.exists() and part not in ours and part != MASK:
+            if target.exists() and part not in ours and part not in (MASK, SD):
                 warn(f"{target} is there already and is left as it is. It will be read with {path.name}.")
                 continue
             partial = pending.enter_context(atomic_path(target))
@@ -136,22 +137,22 @@ def _write_layer(adata: AnnData, path: Path, layer: str | None) -> None:
             )
             sizes[part] = partial.stat().st_size
         _record(adata, layer, sizes).save(record)
-    for part in ours & {MASK, "samples", "calls", "detection_p"} - set(sizes):
+    for part in ours & {MASK, SD, "samples", "calls", "detection_p"} - set(sizes):
         part_path(path, part).unlink()
-    if filled is not None:
+    if filled is not None and filled.any():
         logger.info("The filled cells are marked in %s.", part_path(path, MASK))
 
 
-def _filled_cells(adata: AnnData, layer: str | None) -> Bools | None:
-    if layer is not None:
-        return slots.read_layer(adata, f"{layer}_mask") if f"{layer}_mask" in adata.layers else None
+def _imputation_key(adata: AnnData, layer: str | None) -> str | None:
+    """The name under which the layer's mask, error bars and record are kept, if it was imputed."""
     # A table that we wrote comes back as X, with its mask.
-    return slots.read_layer(adata, MASK) if MASK in adata.layers and "imputed" not in adata.layers else None
+    key = "imputed" if layer is None and "imputed" not in adata.layers else layer
+    return key if key is not None and f"{key}_mask" in adata.layers else None
 
 
 def _record(adata: AnnData, layer: str | None, sizes: dict[str, int]) -> Record:
-    is_imputed = layer is not None and MASK in sizes
-    keeps_scale = (layer is None or is_imputed) and "log1p" not in adata.uns
+    key = _imputation_key(adata, layer)
+    keeps_scale = (layer is None or key is not None) and "log1p" not in adata.uns
     return Record(
         sizes,
         kinds_of(adata.var),
@@ -159,7 +160,7 @@ def _record(adata: AnnData, layer: str | None, sizes: dict[str, int]) -> Record:
         adata.var.index.name,
         adata.obs.index.name,
         scale=adata.uns.get(slots.SCALE_HINT) if keeps_scale else None,
-        imputation=adata.uns.get(layer) if is_imputed else None,
+        imputation=None if key is None else adata.uns.get(key),
     )
 
 

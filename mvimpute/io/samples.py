@@ -1,7 +1,6 @@
 """Sample sheets, matched to the samples by name."""
 
 import contextlib
-import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,8 +20,7 @@ from mvimpute.io._grid import Grid, find_header, without_remarks
 from mvimpute.io._names import KEYS, match_names, without_ending
 from mvimpute.io._record import Record
 from mvimpute.io._rows import SEPARATOR, Row, text_lines
-
-logger = logging.getLogger("mvimpute")
+from mvimpute.slots import logger
 
 MAX_SHEET_CHARACTERS = 50_000_000
 

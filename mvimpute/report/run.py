@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from mvimpute import get, pl, slots
 from mvimpute.pl._de import STABLE, hit_kinds
-from mvimpute.report import wording
+from mvimpute.report import methods, wording
 from mvimpute.report.page import Page, Picture, Section, Table
 
 _VERDICTS = {"measured": "measured", "stable": "stable", "fragile": "doubtful"}
@@ -62,13 +62,13 @@ def write_report(
         sections.append(_comparison(adata))
     if "de" in adata.uns:
         sections.append(_hits(adata))
-    methods, references = wording.methods(adata)
+    paragraph, references = methods.paragraph(adata)
     Page(
         title=f"Missing values in {source}" if source else "Missing values",
         subtitle=f"{wording.count(adata.n_vars, 'gene')}, {wording.count(adata.n_obs, 'sample')}",
         conclusion=wording.conclusion(adata),
         sections=sections,
-        methods=[methods],
+        methods=[paragraph],
         references=references,
         command=command,
     ).write(path)
@@ -98,7 +98,7 @@ def _gaps(adata: AnnData) -> Section:
             partial(pl.gaps_by_intensity, adata),
             "Gaps against intensity. A flat line means that dim and bright genes go missing alike.",
         )
-    if "imputed" in adata.uns:
+    if "imputed" in adata.layers:
         draw(
             partial(pl.distributions, adata),
             "Observed and imputed values. Under a detection limit, the imputed ones should lie lower."
@@ -128,8 +128,9 @@ def _comparison(adata: AnnData) -> Section:
         Picture.draw(
             lambda ax: pl.ranking(adata, ax=ax),
             "Each method's error on the hidden values, with its 95% interval. All saw the same hidden "
-            "values, "
-            "so one can be reliably better than another although their intervals overlap.",
+            "values, so one can be reliably better than another although their intervals overlap."
+            if record["params"]["replicates"] > 1
+            else "Each method's error on the hidden values. One trial gives no interval.",
         ),
         Picture.draw(
             lambda ax: pl.imputed_vs_true(adata, ax=ax),
@@ -149,12 +150,15 @@ def _comparison(adata: AnnData) -> Section:
             table[heading] = ranking[measure]
             if ranking[measure].nunique() > 1 and len(pictures) < 4:
                 pictures.append(Picture.draw(partial(_draw_impact, adata, measure), caption))
+    table = table.dropna(axis="columns", how="all")
     notes = ranking["tied_with_best"].map({True: "tied", False: ""})
     table["Seconds"] = ranking["seconds"]
     table["Note"] = notes.mask(ranking["recommended"], "best").mask(ranking["error"] != "", ranking["error"])
     caption = " ".join(
         f"{heading}: {text[0].lower()}{text[1:]}" for heading, text in _IMPACTS.values() if heading in table
     )
+    if "groups" in record:
+        caption += " These are measured on “{}” and “{}”.".format(*record["groups"])
     return Section(
         "How the methods compare",
         [wording.trial(record, adata.n_vars)],
@@ -197,9 +201,9 @@ def _hits(adata: AnnData) -> Section:
     order = np.lexsort((-table["statistic"].abs(), table["qvalue"]))
     hits = shown.iloc[order[table["significant"].to_numpy()[order]]]
     caption = (
-        "The hits, strongest first; click a heading to sort. Stability is the chance that the gene would be "
-        "a hit had nothing been missing. A measured hit has no imputed value; one with some is stable from "
-        f"{STABLE:g}, and doubtful below. On/off: nothing was measured in one group."
+        "The hits, strongest first; click a heading to sort. Stability estimates the chance that the gene "
+        "would be a hit had nothing been missing. A measured hit has no imputed value; one with some is "
+        f"stable from {STABLE:g}, and doubtful below. On/off: nothing was measured in one group."
     )
     tables = [Table(hits, caption)] if len(hits) else []
     return Section("Which genes differ", [said], pictures, tables)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mvimpute.imputers import REGISTRY
-from mvimpute.io._write import write_table
+from mvimpute.io import write_table
 from mvimpute.io.atomic import atomic_path
 from mvimpute.report.page import Page, Picture, Section, Table
 from mvimpute.study import figures

@@ -1,44 +1,17 @@
 """The sentences of a run's report."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
-from mvimpute import __version__, get, slots
+from mvimpute import get, slots
 from mvimpute.errors import name_some
 from mvimpute.imputers import REGISTRY
 from mvimpute.numerics.types import Bools
 from mvimpute.pl._de import STABLE, hit_kinds
 
-_BROCK = (
-    "Brock GN et al. (2008). Which missing value imputation method to use in expression profiles: a "
-    "comparative study and two selection schemes. BMC Bioinformatics 9:12."
-)
-_OH = (
-    "Oh S, Kang DD, Brock GN, Tseng GC (2011). Biological impact of missing-value imputation on downstream "
-    "analyses of gene expression profiles. Bioinformatics 27:78."
-)
-_BENJAMINI = (
-    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach "
-    "to multiple testing. JRSS B 57:289."
-)
-_SMYTH = (
-    "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in "
-    "microarray experiments. Statistical Applications in Genetics and Molecular Biology 3:3."
-)
-_TUSHER = (
-    "Tusher VG et al. (2001). Significance analysis of microarrays applied to the ionizing radiation "
-    "response. PNAS 98:5116."
-)
-_ADJUSTED = "with p-values adjusted as in Benjamini and Hochberg (1995)"
-_TESTS = {
-    "limma": (f"limma's moderated t-test (Smyth 2004), {_ADJUSTED}", [_SMYTH, _BENJAMINI]),
-    "sam": ("SAM (Tusher et al. 2001)", [_TUSHER]),
-    "ttest": (f"t-tests, {_ADJUSTED}", [_BENJAMINI]),
-}
 _HIDDEN = {
     "random": "at random",
     "pattern": "in the pattern of the real gaps",
@@ -51,7 +24,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
@@ -67,12 +40,12 @@ def _missing(adata: AnnData) -> str:
     found = adata.uns["missingness"]
     if not found["n_missing"]:
         zeros = found["n_zeros"] / (adata.n_obs * adata.n_vars)
-        hint = f" But {_percent(zeros)} of the values are zero: if those are gaps, run with --missing 0."
+        hint = f" But {percent(zeros)} of the values are zero: if those are gaps, run with --missing 0."
         return "No value is missing, so there was nothing to impute." + (hint if zeros > 0.005 else "")
     said = [
         f"There were gaps in {count(adata.n_vars - found['n_complete_genes'], 'gene')}: "
         f"{found['n_missing']:,} of {count(adata.n_obs * adata.n_vars, 'value')} in all "
-        f"({_percent(found['fraction_missing'])})."
+        f"({percent(found['fraction_missing'])})."
     ]
     if found["detection_limit"]["detected"]:
         said.append("Low values go missing more often than high ones, as under a detection limit.")
@@ -99,9 +72,8 @@ def gap_details(adata: AnnData) -> list[str]:
     said = ["No value is missing."]
     if found["n_missing"]:
         said = [
-            f"The samples lack from {_percent(shares.min())} to {_percent(shares.max())} of their values, "
-            "most "
-            f"in {name_some([shares.idxmax()])}. Genes without a gap: {found['n_complete_genes']:,}."
+            f"The samples lack from {percent(shares.min())} to {percent(shares.max())} of their values, "
+            f"most in {name_some([shares.idxmax()])}. Genes without a gap: {found['n_complete_genes']:,}."
         ]
     used = "as given" if found["transform"] == "none" else f"on the {found['transform']} scale"
     said.append(f"The values were analysed {used}, as {found['scale_reason']}.")
@@ -112,7 +84,7 @@ def gap_details(adata: AnnData) -> list[str]:
     return [" ".join(said)]
 
 
-def _described(method: str) -> str:
+def described(method: str) -> str:
     description = REGISTRY[method].description if method in REGISTRY else ""
     if description[1:2].islower() and not description.startswith(("Bayes", "Gauss")):
         description = description[0].lower() + description[1:]
@@ -121,7 +93,10 @@ def _described(method: str) -> str:
 
 def _choice(adata: AnnData) -> str:
     used = adata.uns["imputed"]["method"] if adata.uns.get("imputed", {}).get("n_imputed") else None
-    said = [f"The gaps were filled with {_described(used)}." if used else "Nothing was filled in."]
+    said = [f"The gaps were filled with {described(used)}." if used else "Nothing was filled in."]
+    if used == "auto":
+        corrected = adata.uns["imputed"]["params"]["corrected"]
+        said.append("It lowered its estimates for one." if corrected else "It made no such correction.")
     if used and (fallbacks := sum(adata.uns["imputed"]["fallbacks"].values())):
         said.append(f"For {count(fallbacks, 'gap')} it had too little to go on, and used a simpler rule.")
     if "compare" not in adata.uns:
@@ -141,7 +116,7 @@ def _choice(adata: AnnData) -> str:
             f"typical error of {size}."
         )
     if "gene_mean" in ranking.index[1:] and (naive := ranking.loc["gene_mean", "lrmse"]) > 0:
-        said.append(f"That is {_percent(1 - error / naive)} less than filling in each gene's mean.")
+        said.append(f"That is {percent(1 - error / naive)} less than filling in each gene's mean.")
     if len(tied := ranking.index[1:][ranking["tied_with_best"].iloc[1:]]):
         said.append(f"Too close to tell apart from it: {', '.join(tied)}.")
     if used != best and used in ranking.index:
@@ -166,15 +141,29 @@ def hit_count(adata: AnnData) -> str:
     return (
         f"Of {count(record['n_tested'], 'gene')} tested, {f'{hits:,}' if hits else 'none'} "
         f"{'differ' if hits > 1 else 'differs'} between {groups} ({column}) at a false discovery rate of "
-        f"{_percent(record['params']['fdr'])}."
+        f"{percent(record['params']['fdr'])}."
     )
+
+
+def _left_out(adata: AnnData) -> list[str]:
+    record = adata.uns["de"]
+    groups = slots.group_labels(adata, np.atleast_1d(record["groupby"]).tolist())
+    said = []
+    # One group against the rest leaves none out.
+    if set(record["groups"]) < set(groups.categories):
+        others = name_some(groups.categories.difference(record["groups"], sort=False))
+        said.append(f"Not compared: {others}. For another pair, run with --group and --reference.")
+    if unlabelled := int(groups.isna().sum()):
+        said.append(f"The test left out {count(unlabelled, 'sample')} without a group.")
+    return said
 
 
 def _trust(adata: AnnData) -> str:
     filled = adata.uns.get("imputed", {}).get("n_imputed", 0)
     if "de" not in adata.uns:
         advice = (
-            "No groups were compared: give a sample sheet and --groupby to learn which hits depend on gaps."
+            "No groups were compared: to learn which genes differ, name a sample sheet's column with "
+            "--groupby."
         )
         if not filled:
             return f"Every value is as measured. {advice}"
@@ -185,17 +174,19 @@ def _trust(adata: AnnData) -> str:
     table = get.de(adata)
     kinds = hit_kinds(table).to_numpy()
     measured, stable, fragile = (int((kinds == kind).sum()) for kind in ("measured", "stable", "fragile"))
-    said = [hit_count(adata)]
+    said = [hit_count(adata), *_left_out(adata)]
     if measured and not stable + fragile:
         said.append("No hit has an imputed value.")
     elif measured:
         said.append(f"No value was imputed in {measured:,} of these hits.")
     if stable:
         said.append(
-            f"{count(stable, 'hit')} with imputed values can be trusted: there is at least a "
-            f"{_percent(STABLE)} chance of finding each had nothing been missing."
+            f"{count(stable, 'hit')} with imputed values can be trusted: each has an estimated chance of at "
+            f"least {percent(STABLE)} of being a hit had nothing been missing."
         )
-    if fragile:
+    if fragile and not adata.uns["de"]["params"]["uncertainty"]:
+        said.append(f"The test took the imputed values in {count(fragile, 'hit')} as measured: confirm them.")
+    elif fragile:
         names = table[kinds == "fragile"].sort_values("stability").index
         verb = "depends" if fragile == 1 else "depend"
         which = name_some(names) if fragile <= 5 else "the table of hits marks them as doubtful"
@@ -203,8 +194,7 @@ def _trust(adata: AnnData) -> str:
     if on_off := int(on_off_hits(adata).sum()):
         said.append(
             f"For {count(on_off, 'hit')}, nothing was measured in one group: read that as on against off, "
-            "and "
-            "do not rely on the size of the fold change."
+            "and do not rely on the size of the fold change."
         )
     if near := int((~table["significant"] & (table["stability"] >= 0.5) & (table["n_imputed"] > 0)).sum()):
         said.append(f"The gaps may have hidden {count(near, 'further hit')}.")
@@ -215,60 +205,7 @@ def trial(record: Mapping[str, Any], genes: int) -> str:
     params = record["params"]
     subset = f" of {record['n_genes']:,} of the {genes:,} genes" if record["n_genes"] < genes else ""
     return (
-        f"In each of {count(params['replicates'], 'trial')}, {_percent(params['rate'])} of the "
-        f"values{subset} were "
-        f"hidden {_HIDDEN[params['mechanism']]} and filled in by every method. The error (LRMSE) is the root "
-        "mean squared difference from the true values on the scale of the analysis."
+        f"In each of {count(params['replicates'], 'trial')}, {percent(params['rate'])} of the "
+        f"values{subset} were hidden {_HIDDEN[params['mechanism']]} and filled in by every method. The error "
+        "(LRMSE) is the root mean squared difference from the true values on the scale of the analysis."
     )
-
-
-def methods(adata: AnnData) -> tuple[str, list[str]]:
-    """A paragraph for a paper, and its references."""
-    found, references = adata.uns["missingness"], []
-    scale = {"none": "without transformation", "log2": "after log2 transformation"}.get(
-        found["transform"], f"after the transformation asinh(x / {found['cofactor']:.4g}) / ln 2"
-    )
-    said = [
-        f"The data ({count(adata.n_vars, 'gene')}, {count(adata.n_obs, 'sample')}; "
-        f"{_percent(found['fraction_missing'])} of values missing) were analysed {scale} with mvimpute "
-        f"{__version__}."
-    ]
-    if "compare" in adata.uns:
-        record = adata.uns["compare"]
-        said.append(
-            f"Imputation methods ({', '.join(record['ranking'].index)}) were ranked by self-training "
-            "selection (Brock et al. 2008)."
-        )
-        said.append(trial(record, adata.n_vars))
-        references.append(_BROCK)
-        if "groups" in record:
-            said.append("Each method's downstream impact was measured following Oh et al. (2011).")
-            references.append(_OH)
-    if adata.uns.get("imputed", {}).get("n_imputed"):
-        record = adata.uns["imputed"]
-        settings = [
-            f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-            for name, value in {**record["params"], "seed": record["seed"]}.items()
-            if isinstance(value, str | int | float | np.number) and not isinstance(value, bool | np.bool_)
-        ]
-        citation = REGISTRY[record["method"]].citation if record["method"] in REGISTRY else ""
-        authors = re.match(r".*?\(\d{4}\)", citation)
-        source = f"; see {authors[0]}" if authors else ""
-        said.append(
-            f"Missing values were imputed with {_described(record['method'])}, with "
-            f"{', '.join(settings)}{source}."
-        )
-        references.append(citation)
-    if "de" in adata.uns:
-        record = adata.uns["de"]
-        test, cited_tests = _TESTS[record["method"]]
-        adjusted = list(record["params"]["covariates"])
-        design = f" adjusting for {', '.join(adjusted)}," if adjusted else ""
-        design += f" paired by {record['params']['pair']}," if record["params"].get("pair") else ""
-        said.append(
-            f"Differential expression between {' and '.join(record['groups'])} was tested by "
-            f"{test},{design} at a "
-            f"false discovery rate of {_percent(record['params']['fdr'])}."
-        )
-        references.extend(cited_tests)
-    return " ".join(said), sorted(set(references) - {""})

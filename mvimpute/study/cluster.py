@@ -22,7 +22,7 @@ def on_cluster(workshop: Workshop, tasks: Sequence[Task], scheduler: Any) -> Fin
     try:
         import distributed
     except ImportError as error:
-        raise InputError('A cluster needs Dask: pip install "mvimpute[dask]".') from error
+        raise InputError('A cluster needs Dask: in mvimpute\'s folder, run pip install ".[dask]".') from error
 
     connection = nullcontext(scheduler)
     if isinstance(scheduler, str):

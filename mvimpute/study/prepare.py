@@ -1,7 +1,6 @@
 """From inputs to complete data sets, as each paper made them."""
 
 import dataclasses
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,12 +13,11 @@ from mvimpute.errors import InputError, name_some, warn
 from mvimpute.numerics.scale import looks_raw
 from mvimpute.numerics.types import Floats
 from mvimpute.pp import _present
+from mvimpute.slots import logger
 from mvimpute.study.classes import find_classes
 from mvimpute.study.dataset import Dataset
 from mvimpute.study.design import Design
 from mvimpute.study.sources import Source
-
-logger = logging.getLogger("mvimpute")
 
 LEAST_GENES = 10
 _LARGEST_LOG = 64

@@ -1,7 +1,6 @@
 """Running a study."""
 
 import dataclasses
-import logging
 import sys
 import time
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from mvimpute.errors import InputError, warn
 from mvimpute.imputers import REGISTRY, check_parameters
 from mvimpute.io._files import PathLike
 from mvimpute.numerics.progress import progress
+from mvimpute.slots import logger
 from mvimpute.study import pools
 from mvimpute.study.cluster import on_cluster
 from mvimpute.study.design import Design, whole_number
@@ -25,8 +25,6 @@ from mvimpute.study.sources import gather
 from mvimpute.study.store import Store
 from mvimpute.study.tomlfile import read_design
 from mvimpute.study.trial import Task, all_tasks
-
-logger = logging.getLogger("mvimpute")
 
 _SECONDS_BETWEEN_LOGS = 30
 

@@ -5,6 +5,7 @@ import typer
 from typer import Argument, Option
 
 from mvimpute.cli import options
+from mvimpute.cli.console import print_table
 from mvimpute.errors import InputError
 
 
@@ -30,12 +31,10 @@ def crosscheck(
 ) -> None:
     """Run our code and R's on your data, and compare them. Exits with 1 if a difference is unexplained."""
     import mvimpute as mv
-    from mvimpute.cli.console import print_table
-    from mvimpute.io._write import check_format, write_table
 
     if out is not None:
         options.check_output(out, *files, samples, reading.calls, reading.detection_p)
-        check_format(out, table=True)
+        mv.io.check_format(out, table=True)
     if cdf or all(file.is_dir() or file.name.lower().endswith((".cel", ".cel.gz")) for file in files):
         adata = mv.read_cel(files, cdf, samples)
     elif len(files) == 1:
@@ -46,7 +45,7 @@ def crosscheck(
         adata, groupby, reference=reference, group=group, steps=step, full=full, scale=scale, rng=seed
     )
     if out is not None:
-        write_table(table, out)
+        mv.io.write_table(table, out)
     print_table(table.drop(columns="note").reset_index())
     for note, steps in table[table["note"] != ""].groupby("note", sort=False):
         typer.echo(f"{', '.join(steps.index)}: {note}")

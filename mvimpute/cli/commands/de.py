@@ -4,6 +4,7 @@ import typer
 from typer import Option
 
 from mvimpute.cli import options
+from mvimpute.cli.console import print_table
 
 
 @options.reading_options
@@ -16,10 +17,8 @@ def de(
     samples: options.Samples = None,
     method: Annotated[str, Option(help="limma, sam or ttest.")] = "limma",
     engine: options.Engine = "python",
-    reference: Annotated[
-        str | None, Option(help="The group to compare with. Default: the first of two.")
-    ] = None,
-    group: Annotated[str | None, Option(help="The group to test, where there are more than two.")] = None,
+    reference: options.Reference = None,
+    group: options.Group = None,
     covariate: Annotated[
         list[str] | None, Option(help="A column that limma adjusts for. Repeatable.")
     ] = None,
@@ -41,12 +40,10 @@ def de(
 ) -> None:
     """Find differentially expressed genes with limma, SAM or the t-test."""
     import mvimpute as mv
-    from mvimpute.cli.console import print_table
-    from mvimpute.io._write import check_format, write_table
 
     options.check_output(out, file, samples, reading.calls, reading.detection_p)
     is_h5ad = out.suffix.lower() == ".h5ad"
-    check_format(out, table=not is_h5ad)
+    mv.io.check_format(out, table=not is_h5ad)
     adata = options.load(file, samples, reading)
     mv.tl.de(
         adata,
@@ -71,7 +68,7 @@ def de(
         mv.write(adata, out)
     else:
         annotation = {str(name): column.array for name, column in adata.var.items() if name not in table}
-        write_table(table.assign(**annotation), out)
+        mv.io.write_table(table.assign(**annotation), out)
         typer.echo(f"Wrote {out}.")
     hits = table[table["significant"]].sort_values("statistic", key=abs, ascending=False)
     if len(hits):

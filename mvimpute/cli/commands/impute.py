@@ -30,11 +30,11 @@ def impute(
     params = dict(map(_parse, param or []))
     mv.imputers.check_parameters(method, params)
     mv.io.check_format(out)
-    options.check_output(out, file, samples)
-    adata = options.load(file, samples, reading)
+    options.check_output(out, file, samples, reading.calls, reading.detection_p)
+    adata = options.load_with_gaps(file, samples, reading)
     mv.pp.impute(adata, method, scale=scale, sd=sd, engine=engine, rng=seed, **params)
     mv.write(adata, out)
-    echo(f"Filled {adata.uns['imputed']['n_imputed']:,} values with {method}, and wrote {out}.")
+    echo(f"Filled {adata.uns['imputed']['n_imputed']:,} values with {method}.")
 
 
 def _parse(setting: str) -> tuple[str, Any]:

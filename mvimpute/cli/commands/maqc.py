@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from mvimpute.cli import options
+from mvimpute.cli.console import print_table
 from mvimpute.errors import InputError
 
 
@@ -33,10 +34,8 @@ def maqc(
 ) -> None:
     """Filter on detection calls: percent present, and one complete matrix for each group."""
     import mvimpute as mv
-    from mvimpute.cli.console import print_table
-    from mvimpute.io._write import check_format, write_table
 
-    check_format(out / f"detected.{ending}")
+    mv.io.check_format(out / f"detected.{ending}")
     adata = options.load(file, samples, reading)
     if alpha is not None:
         mv.pp.add_calls(adata, alpha1=alpha, alpha2=alpha)
@@ -64,6 +63,6 @@ def maqc(
     for name, matrix in matrices.items():
         mv.write(matrix, out / f"{name}.{ending}", layer=None)
     for name, table in tables.items():
-        write_table(table, out / f"{name}.tsv")
+        mv.io.write_table(table, out / f"{name}.tsv")
         if name != "arrays":
             print_table(table.reset_index())

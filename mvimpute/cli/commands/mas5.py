@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mvimpute.cli import options
+from mvimpute.cli.console import print_table
 
 
 def mas5(
@@ -20,11 +21,9 @@ def mas5(
 ) -> None:
     """Compute MAS5 signal and detection calls from CEL files."""
     import mvimpute as mv
-    from mvimpute.cli.console import print_table
-    from mvimpute.io._write import check_format
 
     options.check_output(out, *cel, samples, Path(cdf) if cdf else None)
-    check_format(out)
+    mv.io.check_format(out)
     adata = mv.read_cel(cel, cdf, samples, engine, target=target, check_chip=check_chip)
     mv.pp.percent_present(adata)
     mv.write(adata, out)

@@ -1,5 +1,3 @@
-"""mvimpute study"""
-
 import dataclasses
 import logging
 import re
@@ -53,13 +51,13 @@ def study(
     reading: Reading,
 ) -> None:
     """Run a whole simulation study. The same command resumes one that was stopped."""
-    from mvimpute.study.runner import run
+    import mvimpute as mv
 
     # Dask logs a traceback for each lost connection, and the study gives its own message.
     logging.getLogger("distributed.utils").disabled = logging.getLogger("distributed.client").disabled = True
     paths, columns, fractions = _sort_words(files or [], groupby or [], rates or [])
     try:
-        finished = run(
+        finished = mv.study.run(
             design,
             paths,
             out=out,
@@ -78,14 +76,12 @@ def study(
             cdf=cdf,
             read=dataclasses.asdict(reading),
         )
-        from mvimpute.report.study import overview, write_study_report
-
-        report = write_study_report(finished, command_line())
+        report = mv.report.write_study_report(finished, command_line())
     except KeyboardInterrupt:
         typer.echo("Stopped. What had finished is kept: the same command resumes.", err=True)
         raise typer.Exit(130) from None
     typer.echo("\nAverage ranks (1 is best):")
-    print_table(overview(finished))
+    print_table(mv.report.overview(finished))
     typer.echo(f"Results: {out / 'results.parquet'}\nReport: {report}")
 
 
