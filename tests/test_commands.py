@@ -121,3 +121,10 @@ def test_run_on_one_sample(tmp_path):
     done = command("run", "in.csv", "--out", "out", cwd=tmp_path)
     assert "nothing to impute from" in done.stdout, done.stderr
     assert (tmp_path / "out/report.html").exists()
+
+
+def test_the_lower_numeric_label_is_the_reference(table):
+    sheet = pd.DataFrame({"sample": [f"s{i}" for i in range(8)], "dose": [50, 125] * 4})
+    sheet.to_csv(table.with_name("in.samples.tsv"), sep="\t", index=False)
+    done = command("run", table, "--out", table.parent / "out", "--groupby", "dose", *QUICK)
+    assert "'125' against '50'" in done.stdout, done.stderr

@@ -15,7 +15,7 @@ from mvimpute.pl._de import STABLE, hit_kinds
 _HIDDEN = {
     "random": "at random",
     "pattern": "in the pattern of the real gaps",
-    "intensity": "with low values more likely to go",
+    "intensity": "(low ones more often)",
 }
 _POOR_SAMPLE = 0.5
 
@@ -76,7 +76,7 @@ def gap_details(adata: AnnData) -> list[str]:
             f"most in {name_some([shares.idxmax()])}. Genes without a gap: {found['n_complete_genes']:,}."
         ]
     used = "as given" if found["transform"] == "none" else f"on the {found['transform']} scale"
-    said.append(f"The values were analysed {used}, as {found['scale_reason']}.")
+    said.append(f"The values were analysed {used}, because {found['scale_reason']}.")
     dropped = adata.uns.get("mvimpute_source", {}).get("dropped", {})
     if dropped:
         kinds = [count(number, kind.removesuffix("s")) for kind, number in dropped.items()]
@@ -96,7 +96,7 @@ def _choice(adata: AnnData) -> str:
     said = [f"The gaps were filled with {described(used)}." if used else "Nothing was filled in."]
     if used == "auto":
         corrected = adata.uns["imputed"]["params"]["corrected"]
-        said.append("It lowered its estimates for one." if corrected else "It made no such correction.")
+        said.append("Here they do, and it lowered its estimates." if corrected else "No correction was made.")
     if used and (fallbacks := sum(adata.uns["imputed"]["fallbacks"].values())):
         said.append(f"For {count(fallbacks, 'gap')} it had too little to go on, and used a simpler rule.")
     if "compare" not in adata.uns:
@@ -179,6 +179,11 @@ def _trust(adata: AnnData) -> str:
         said.append("No hit has an imputed value.")
     elif measured:
         said.append(f"No value was imputed in {measured:,} of these hits.")
+    if borderline := int(((kinds == "measured") & (table["stability"] < 0.5)).sum()):
+        said.append(
+            f"Still, {borderline:,} of them might not pass the threshold had nothing been missing, as it "
+            "depends on all genes."
+        )
     if stable:
         said.append(
             f"{count(stable, 'hit')} with imputed values can be trusted: each has an estimated chance of at "
@@ -204,8 +209,9 @@ def _trust(adata: AnnData) -> str:
 def trial(record: Mapping[str, Any], genes: int) -> str:
     params = record["params"]
     subset = f" of {record['n_genes']:,} of the {genes:,} genes" if record["n_genes"] < genes else ""
+    trials = "one trial" if params["replicates"] == 1 else f"each of {params['replicates']} trials"
     return (
-        f"In each of {count(params['replicates'], 'trial')}, {percent(params['rate'])} of the "
+        f"In {trials}, {percent(params['rate'])} of the "
         f"values{subset} were hidden {_HIDDEN[params['mechanism']]} and filled in by every method. The error "
         "(LRMSE) is the root mean squared difference from the true values on the scale of the analysis."
     )

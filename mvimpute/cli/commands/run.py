@@ -35,6 +35,7 @@ def run(
 ) -> None:
     """Diagnose the gaps, compare the methods, impute with the best, and write a report."""
     import mvimpute as mv
+    from mvimpute import slots
     from mvimpute.tl._contrast import read_contrast
 
     is_chosen = reference is not None or group is not None
@@ -59,7 +60,9 @@ def run(
     mv.pp.impute(adata, adata.uns["compare"]["recommended"], scale=scale, sd=True, rng=seed)
     if groupby is not None:
         if not is_chosen:
-            reference, group = adata.uns["compare"]["groups"]
+            # In the order that `de` takes them, so that both give a fold change the same sign.
+            names = list(slots.group_labels(adata, groupby).categories)
+            reference, group = sorted(adata.uns["compare"]["groups"], key=names.index)
         mv.tl.de(adata, groupby, group=group, reference=reference, scale=scale, rng=seed)
 
     mv.write(adata, out / _H5AD)
