@@ -286,3 +286,11 @@ def test_a_bad_design_is_refused_before_anything_is_written(tmp_path, text, mess
     with pytest.raises(mv.InputError, match=message):
         run(tmp_path / "out", tmp_path / "design.toml")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_start_that_gave_no_result_does_not_claim_the_folder(tmp_path):
+    design = Design(["gene_mean"], replicates=1, analyses=[])
+    mv.study.run(design, two_class(), out=tmp_path / "first", seed=1, workers=1)
+    (tmp_path / "second").mkdir()
+    (tmp_path / "first/study.json").rename(tmp_path / "second/study.json")
+    assert len(mv.study.run(design, two_class(), out=tmp_path / "second", workers=1).results)

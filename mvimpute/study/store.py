@@ -61,15 +61,18 @@ class Store:
         self._places = {name: place for place, name in enumerate(identity["datasets"])}
         versions = {"mvimpute": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in _LIBRARIES}
-        if (folder / MANIFEST).exists():
-            self.manifest = read_manifest(folder)
+        earlier = read_manifest(folder) if (folder / MANIFEST).exists() else None
+        taken = [name for name in _OUTPUTS if (folder / name).exists()]
+        # A study that stopped before its first result has nothing to mix with.
+        if earlier is not None and taken:
+            self.manifest = earlier
             self._refuse_differences(identity)
             for partial in folder.rglob(f"{PARTIAL_PREFIX}*"):
                 partial.unlink(missing_ok=True)
         else:
             if folder.exists() and not folder.is_dir():
                 raise InputError(f"{folder} is a file. Name a folder for the study.")
-            if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
+            if taken:
                 raise InputError(f"{folder} is no study, and its {name_some(taken)} would be overwritten.")
             notes = {each.name: each.notes for each in datasets}
             self.manifest = {

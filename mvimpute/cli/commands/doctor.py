@@ -17,8 +17,6 @@ def doctor() -> None:
     for requirement in missing:
         typer.echo(f"\n{requirement.name} is missing:\n  {requirement.fix}")
     if missing:
-        typer.echo(
-            "\nEverything else works without them: only CEL files, --engine r, crosscheck and Mclust use R."
-        )
+        typer.echo("\nOnly CEL files, --engine r and crosscheck use R. Everything else works without it.")
     else:
         typer.echo("Nothing is missing.")
