@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mvimpute import imputers, slots
 from mvimpute.errors import InputError, name_some, warn
+from mvimpute.numerics.scale import natural_bounds
 from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Floats
 
@@ -66,9 +67,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fill the training samples, and keep them. ``y`` is never used."""
         params = dict(self.params or {})
-        values = np.array(validate_data(self, _as_table(X), **_CHECKS).T, dtype=np.float64, order="C")
+        table = _as_table(X)
+        self._genes = _gene_names(table)
+        values = np.array(validate_data(self, table, **_CHECKS).T, dtype=np.float64, order="C")
         source = X if isinstance(X, AnnData) else AnnData()
         self.scale_ = slots.resolve_scale(source, values, self.scale, like_r=params.get("like_r", False))
+        self._bounds = (-np.inf, np.inf) if params.get("like_r") else natural_bounds(values, self.scale_)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         fit = imputers.impute(self.scale_.forward(values), self.method, rng=self._seed, **params)
         self.params_ = {name: fit.params[name] for name in imputers.REGISTRY[self.method].parameters}
@@ -85,7 +89,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         def work(at: int, _: int) -> None:
             sample = samples[incomplete[at]]
             gaps = np.isnan(sample)
-            sample[gaps] = self.scale_.inverse(self._fill(sample.astype(np.float64))[gaps])
+            sample[gaps] = self.scale_.inverse(self._fill(sample.astype(np.float64))[gaps]).clip(
+                *self._bounds
+            )
 
         map_blocks(work, len(incomplete), 1, "Filling samples")
         left = np.isnan(samples)
@@ -113,10 +119,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return filled
 
     def _matched(self, table: Any) -> Any:
-        trained = getattr(self, "feature_names_in_", None)
-        if trained is None or not isinstance(table, pd.DataFrame) or list(table.columns) == list(trained):
+        genes = self._genes
+        if genes is None or _gene_names(table) is None or genes.equals(table.columns):
             return table
-        genes = pd.Index(trained)
         if repeated := {*genes[genes.duplicated()], *table.columns[table.columns.duplicated()]}:
             raise InputError(f"Repeated gene names cannot be matched: {name_some(sorted(repeated))}.")
         lacking = genes.difference(table.columns, sort=False)
@@ -137,6 +142,12 @@ def _as_table(X: Any) -> Any:
     if not isinstance(X, AnnData):
         return X
     return pd.DataFrame(slots.read_matrix(X).T.astype(slots.float_type(X, None)), X.obs_names, X.var_names)
+
+
+def _gene_names(table: Any) -> pd.Index | None:
+    """scikit-learn keeps only names that are text, but Entrez IDs are numbers."""
+    named = isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
+    return table.columns if named else None
 
 
 def _fingerprint(sample: Floats) -> bytes:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.numerics.limits import check_size
-from mvimpute.numerics.scale import Scale, log_scale, looks_raw
+from mvimpute.numerics.scale import Scale, could_be_logs, log_scale, looks_raw
 from mvimpute.numerics.types import Floats, Seed
 
 logger = logging.getLogger("mvimpute")
@@ -89,9 +89,11 @@ def float_type(adata: AnnData, layer: str | None) -> np.dtype[Any]:
 
 
 def check_new_key(key_added: str, layer: str | None) -> None:
-    """Refuse a key that would overwrite the layer being read, or that h5ad cannot hold."""
+    """Refuse a key that would overwrite the layer being read, or its record, or that h5ad cannot hold."""
     if key_added == layer:
-        raise InputError(f"key_added={key_added!r} would overwrite the layer being read. Choose another key.")
+        raise InputError(
+            f"key_added={key_added!r} would overwrite the layer being read, or its record. Choose another key."
+        )
     if not isinstance(key_added, str) or not key_added or "/" in key_added:
         raise InputError(f'key_added must be a name without "/", not {key_added!r}.')
 
@@ -108,13 +110,13 @@ def writable(adata: AnnData, copy: bool = False) -> AnnData:
 def resolve_scale(adata: AnnData, values: Floats, scale: str = "auto", *, like_r: bool = False) -> Scale:
     """The working scale for ``values``, which come from ``adata``. The decision is logged."""
     check_choice("scale", scale, ("auto", "log", "as_is"))
-    # A hint is stale once scanpy has logged the data.
+    # Users log what they have read, and the reader's hint stays behind.
     hint = None if "log1p" in adata.uns else adata.uns.get(SCALE_HINT)
     if scale != "auto":
         raw, reason = scale == "log", f"scale={scale!r} was asked for"
     elif like_r:
         raw, reason = False, "R transforms nothing"
-    elif hint is not None and hint == ("log" if _could_be_logs(values) else "raw"):
+    elif hint is not None and hint == ("log" if could_be_logs(values) else "raw"):
         raw, reason = hint == "raw", f"the source holds {hint} values"
     else:
         raw = looks_raw(values)
@@ -133,11 +135,6 @@ def scale_record(scale: Scale) -> dict[str, Any]:
         "cofactor": scale.cofactor,
         "scale_reason": scale.reason,
     }
-
-
-def _could_be_logs(values: Floats) -> bool:
-    """Users log what they have read, and the reader's hint stays behind. No raw format stays this small."""
-    return not (values > 64).any()
 
 
 def group_labels(adata: AnnData, groupby: str | Sequence[str]) -> pd.Categorical:

@@ -5,7 +5,7 @@ import pytest
 from synthetic import annotated, expression, with_gaps
 
 import mvimpute as mv
-from mvimpute.imputers import ensemble, impute
+from mvimpute.imputers import impute
 from mvimpute.imputers.ensemble import panel, parts
 from mvimpute.numerics.detection import detection_limit
 from mvimpute.numerics.masks import draw_mask
@@ -38,12 +38,26 @@ def test_it_is_sensible_at_any_shape(shape):
 
 def test_the_shortcuts_for_large_data_stay_ahead_of_em(real, monkeypatch):
     hidden = draw_mask(real, 0.1)
-    monkeypatch.setattr(ensemble, "MOST_GENES_WHOLE", 600)
-    monkeypatch.setattr(parts, "_MOST_GENES_IN_PART", 600)
+    monkeypatch.setattr(parts, "most_genes_whole", lambda samples: 600)
     monkeypatch.setattr(panel, "_MOST_LOCAL_WORK", 0)
     fit = impute(np.where(hidden, np.nan, real), "ensemble")
     assert (fit.params["n_parts"], fit.params["members"][0]) == (2, "student")
     assert mv.metrics.rmse(real, fit.values, hidden) < error(real, hidden, "em")
+
+
+def test_a_shortlist_of_neighbours_costs_little(real, monkeypatch):
+    hidden = draw_mask(real, 0.1)
+    searched = error(real, hidden, "ensemble")
+    monkeypatch.setattr(panel, "_MOST_GENES_TO_SEARCH_AGAIN", 0)
+    assert error(real, hidden, "ensemble") < 1.005 * searched
+
+
+@pytest.mark.parametrize("kept", [1, 2, 4])
+def test_bright_genes_with_few_values_stay_bright(real, kept):
+    hidden = np.zeros(real.shape, bool)
+    hidden[np.argsort(np.nanmean(real, axis=1))[-40:], kept:] = True
+    hidden &= ~np.isnan(real) & ~np.isnan(real[:, :1])
+    assert error(real, hidden, "auto") < 1.1 * error(real, hidden, "gene_mean")
 
 
 def test_a_detection_limit_is_found_and_corrected(real):

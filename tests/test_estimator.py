@@ -79,3 +79,9 @@ def test_in_a_pipeline_under_cross_validation_in_worker_processes():
         ).mean()
         > 0.9
     )
+
+
+def test_numeric_gene_ids_are_names_too():
+    train, new = (pd.DataFrame(part, columns=np.arange(120) * 7 + 1) for part in (TRAIN, NEW))
+    imputer = mv.Imputer("em").fit(train)
+    assert np.array_equal(imputer.transform(new.iloc[:, ::-1]), imputer.transform(new))

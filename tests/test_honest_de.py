@@ -97,3 +97,12 @@ def test_sam_among_several_groups_is_more_cautious_than_the_plain_test():
     ours, plain = (table(adata, method="sam", engine="r", uncertainty=flag) for flag in (True, False))
     assert 50 < ours["significant"].sum() <= plain["significant"].sum()
     assert ours["stability"].between(0, 1).all()
+
+
+def test_welchs_test_reaches_genes_with_one_value_in_a_group():
+    adata = mv.pp.impute(annotated(with_gaps(complete()[:, :6], 0.2)), "em", copy=True)
+    result = table(adata, method="ttest")
+    assert result["pvalue"].notna().all()
+    assert false_positives(result) <= 1.2 * max(
+        false_positives(table(annotated(complete()[:, :6]), method="ttest")), 0.05
+    )

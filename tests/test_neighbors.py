@@ -1,5 +1,10 @@
 """The neighbour search against brute force."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,3 +64,19 @@ def test_ties_go_to_the_lower_row(samples):
     found = nearest(Incomplete(values), 3, "euclidean", np.arange(1000))
     assert found.rows[1].tolist() == [0, 2, 3]
     assert (found.rows[3:] == [0, 1, 2]).all()
+
+
+def test_no_kernel_reads_out_of_bounds(tmp_path):
+    script = (
+        "from synthetic import *; from mvimpute.imputers import impute\n"
+        "for method in ('knn', 'lsa', 'lls', 'auto'):\n"
+        "    for samples in (5, 16): impute(with_gaps(expression(400, samples), 0.2), method)"
+    )
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parent,
+        env=os.environ | checked,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr.decode()

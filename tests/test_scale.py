@@ -64,3 +64,30 @@ def test_a_readers_hint_does_not_outlive_the_users_own_log():
     adata = annotated(with_gaps(expression()))
     adata.uns["input_scale"] = "raw"
     assert mv.pp.impute(adata, "gene_mean", copy=True).uns["imputed"]["scale"] == "as_is"
+
+
+@pytest.mark.parametrize("name", ["golub", "singh", "alon"])
+@pytest.mark.parametrize("genes", [500, 2000])
+def test_raw_data_stay_raw_after_a_gene_filter(data_dir, name, genes):
+    values = np.ascontiguousarray(mv.read(data_dir / f"oh2011/{name}.tsv.gz").X.T)
+    for order in (np.argsort(-values.var(axis=1)), np.argsort(-values.mean(axis=1)), np.arange(len(values))):
+        assert looks_raw(values[order[:genes]])
+
+
+def test_de_keeps_the_scale_of_the_imputation_for_a_few_genes():
+    adata = annotated(with_gaps(2 ** expression(noise=0.1)))
+    mv.pp.impute(adata, "em")
+    alike = adata[:, np.argsort(np.nanmean(adata.X, axis=0))[200:208]].copy()
+    assert mv.tl.de(alike, "class", copy=True).uns["de"]["transform"] == "log2"
+    alike.layers["imputed"] = np.log2(alike.layers["imputed"])
+    assert mv.tl.de(alike, "class", copy=True).uns["de"]["transform"] == "none"
+
+
+@pytest.mark.parametrize("method", ["auto", "svd", "minprob"])
+def test_counts_and_fractions_stay_within_their_bounds(method):
+    counts = with_gaps(np.random.default_rng(0).poisson(2 ** (expression() - 8)).astype(float))
+    fractions = with_gaps(np.clip((expression() - 6) / 4, 0, 1))
+    assert mv.pp.impute(annotated(counts), method, copy=True).layers["imputed"].min() == 0
+    filled = mv.pp.impute(annotated(fractions), method, sd=True, copy=True)
+    for matrix in (filled.layers["imputed"], *mv.get.imputations(filled, 1)):
+        assert (matrix.min(), matrix.max()) == (0, 1)

@@ -8,7 +8,7 @@ from anndata import AnnData
 from mvimpute import slots
 from mvimpute.errors import InputError
 from mvimpute.numerics.error_bars import draw_errors
-from mvimpute.numerics.scale import Scale
+from mvimpute.numerics.scale import Scale, natural_bounds
 from mvimpute.numerics.types import Floats, Seed
 
 
@@ -26,9 +26,11 @@ def imputations(adata: AnnData, n: int = 5, *, key: str = "imputed", rng: Seed =
     centers = scale.forward(filled[cells].astype(float))
     sd = np.asarray(adata.layers[f"{key}_sd"])[cells] / scale.slope(centers)
 
+    bounds = natural_bounds(filled, scale)
+
     def draw() -> Floats:
         drawn = filled.copy()
-        drawn[cells] = scale.inverse(centers + draw_errors(sd, generator))
+        drawn[cells] = scale.inverse(centers + draw_errors(sd, generator)).clip(*bounds)
         return drawn
 
     return (draw() for _ in range(n))

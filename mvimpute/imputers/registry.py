@@ -25,6 +25,7 @@ from mvimpute.imputers import (
     svd,
 )
 from mvimpute.imputers.base import Estimates
+from mvimpute.imputers.ensemble.parts import most_genes_whole
 from mvimpute.numerics.incomplete import Incomplete
 
 _OURS = "The mvimpute developers (2027). mvimpute."
@@ -46,17 +47,17 @@ class Workspace:
     per_cell: float = 0
     per_gap: float = 0
     per_gene: float = 0
-    most_genes: float = np.inf
+    most_genes: Callable[[int], float] = lambda samples: np.inf
     """Past this, the method works on a part at a time."""
 
     def copies(self, genes: int, samples: int, share_missing: float) -> float:
         """The whole need, in copies of the matrix."""
         own = self.per_cell + self.per_gap * share_missing + self.per_gene / samples
-        return 3 + 10 * share_missing + own * min(self.most_genes / genes, 1)
+        return 3 + 10 * share_missing + own * min(self.most_genes(samples) / genes, 1)
 
 
 _SMALL, _SEARCH, _LONG_SEARCH = Workspace(1), Workspace(4, 35), Workspace(3, 5, 700)
-_ENSEMBLE = Workspace(14, 50, 180, ensemble.MOST_GENES_WHOLE)
+_ENSEMBLE = Workspace(8, 35, 180, most_genes_whole)
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,7 @@ def impute(
     fillable = missing & ~missing.all(axis=1, keepdims=True) & ~missing.all(axis=0)
     del missing
     if not fillable.any():
-        return Fit(
-            values.copy(), np.zeros(values.shape) if sd else None, REGISTRY[method].parameters | params, {}
-        )
+        return Fit(values.copy(), np.zeros(values.shape), REGISTRY[method].parameters | params, {})
 
     generator = np.random.default_rng(rng)
     run = (
@@ -124,9 +122,9 @@ def _guarded(data: Incomplete, raw: Estimates, patient: bool) -> Estimates:
     """Put the gene's mean wherever the method gave no estimate or a wild one."""
     lowest, highest = np.fmin.reduce(data.values, axis=None), np.fmax.reduce(data.values, axis=None)
     # Wild is this many ranges beyond the data's own. To equal R takes more patience.
-    margin = (3 if patient else 0.5) * (highest - lowest) + 1e-12 * abs(highest)
+    below, above = np.array((3, 3) if patient else (0.5, 0.25)) * (highest - lowest) + 1e-12 * abs(highest)
     undefined = ~np.isfinite(raw.values)
-    wild = ~undefined & ((raw.values < lowest - margin) | (raw.values > highest + margin))
+    wild = ~undefined & ((raw.values < lowest - below) | (raw.values > highest + above))
     values, sd = np.where(undefined | wild, data.row_means[data.rows], raw.values), raw.sd
     if sd is not None and (unknown := undefined | wild | ~np.isfinite(sd)).any():
         sd = np.where(unknown, np.nanstd(data.values - data.row_means[:, None]), sd)

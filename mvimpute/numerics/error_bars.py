@@ -4,7 +4,7 @@ A bar is the standard deviation of the normal distribution that has the right 90
 have heavier tails, so it is a little below their root mean square.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +47,7 @@ class ErrorModel:
         return cls(weights[:-1], float(np.quantile(sizes - features @ weights[:-1], level)))
 
     def sd(self, rough_sd: Floats, features: Floats) -> Floats:
-        return rough_sd * np.exp(features @ self.slopes + self.intercept)
+        return rough_sd * np.maximum(np.exp(features @ self.slopes + self.intercept), 0.02)
 
 
 def quantiles(values: Floats) -> Floats:
@@ -56,14 +56,18 @@ def quantiles(values: Floats) -> Floats:
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(values))
 
 
-def cell_features(fit: NormalFit, estimates: Floats) -> list[Floats]:
+def cell_features(fit: NormalFit, estimates: Floats) -> Iterator[Floats]:
     """By gap, each within about -1 to 1: what the size and direction of an error may depend on."""
     data, rows = fit.data, fit.data.rows
     profiles = data.filled(estimates)
-    levels, spreads = profiles.mean(axis=1), profiles.std(axis=1) + 1e-6 * fit.sd.min()
-    profiles = (profiles - levels[:, None]) / spreads[:, None]
+    levels = profiles.mean(axis=1)
+    profiles -= levels[:, None]
+    spreads = np.sqrt(np.vecdot(profiles, profiles) / data.n_columns) + 1e-6 * fit.sd.min()
+    profiles /= spreads[:, None]
     place = np.tanh(profiles.take(data.cells) / 1.5)
-    z_squared = (fit.surprises / fit.scales[:, None]) ** 2 * np.diag(fit.precision)
+    skew = np.tanh(np.einsum("ij,ij,ij->i", profiles, profiles, profiles) / data.n_columns)[rows]
+    z_squared = np.square(np.divide(fit.surprises, fit.scales[:, None], out=profiles), out=profiles)
+    z_squared *= np.diag(fit.precision)
     brightness, noisiness = 2 * quantiles(levels) - 1, 2 * quantiles(fit.scales) - 1
     by_gene = [
         brightness,
@@ -75,11 +79,10 @@ def cell_features(fit: NormalFit, estimates: Floats) -> list[Floats]:
         2 * data.row_counts / data.n_columns - 1.5,
         2 / data.row_counts - 2 / data.n_columns,
     ]
-    skew = np.tanh(np.vecdot(profiles * profiles, profiles) / data.n_columns)[rows]
-    variance = np.tanh(np.log(fit.variances * np.median(np.diag(fit.precision))))
-    departure = 2 * np.tanh(np.abs(estimates - fit.estimates) / fit.sd) - 0.5
-    by_cell = [place, 2 * np.abs(place) - 1, skew, place * skew, variance, departure]
-    return [*(feature[rows] for feature in by_gene), *by_cell]
+    yield from (feature[rows] for feature in by_gene)
+    yield from (place, 2 * np.abs(place) - 1, skew, place * skew)
+    yield np.tanh(np.log(fit.variances * np.median(np.diag(fit.precision))))
+    yield 2 * np.tanh(np.abs(estimates - fit.estimates) / fit.sd) - 0.5
 
 
 def holdouts(

@@ -27,7 +27,7 @@ class Incomplete:
 
     @cached_property
     def _means(self) -> tuple[Floats, Floats]:
-        known = self.filled(0.0)
+        known = self.filled(0.0) if self.cells.size else self.values
         row_sums, column_sums = np.einsum("ij->i", known), np.einsum("ij->j", known)
         return row_sums / np.maximum(self.row_counts, 1), column_sums / np.maximum(self.column_counts, 1)
 

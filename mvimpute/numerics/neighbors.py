@@ -42,7 +42,7 @@ class Neighbors(NamedTuple):
 
 def unit_rows(data: Incomplete) -> tuple[Floats, Floats]:
     """The rows centred and of length 1, with 0 in the gaps, and their lengths. A constant row is all 0."""
-    unit = data.residuals(data.row_means[:, None])
+    unit = data.residuals(data.row_means[:, None].astype(data.values.dtype))
     lengths = np.sqrt(np.einsum("ij,ij->i", unit, unit))
     lengths[lengths <= 1e-14 * data.n_columns * np.abs(data.row_means)] = 0
     unit *= np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)[:, None]
@@ -100,7 +100,7 @@ class _Screen:
         else:
             self.metric = kernels.ABS_CORRELATION if data.cells.size else kernels.ABS_DOT
         self.exact, lengths = unit_rows(data)
-        self.rough = self.exact.astype(np.float32)
+        self.rough = self.exact.astype(np.float32, copy=bool(data.cells.size))
         self.exact.ravel()[data.cells] = np.nan
         self.usable &= lengths > 0
 
@@ -124,7 +124,7 @@ class _Screen:
         else:
             operand = np.vstack([rough, rough**2])
         counts = missing.sum(axis=1)
-        gaps = np.full((len(rows), counts.max() + 2), missing.shape[1] + 1, np.uint32)
+        gaps = np.full((len(rows), counts.max() // 3 * 3 + 3), missing.shape[1] + 1, np.uint32)
         gaps[np.arange(gaps.shape[1]) < counts[:, None]] = np.nonzero(missing)[1]
         return _Queries(operand, rows, gaps, np.full(len(rows), -1) if required is None else required)
 
@@ -187,7 +187,7 @@ def _schedule(places: Floats) -> list[tuple[int, int]]:
 
 
 def _search_all_pairs(screen: _Screen, k: int, rows: Ints) -> Neighbors:
-    """Every row against every other, meeting each pair once. The order of meetings cannot change the result."""
+    """Every row against every other, meeting each pair once, in an order that cannot change the result."""
     heaps, no_mirror = Neighbors.none_yet(len(rows), k), Neighbors.none_yet(0, k)
     tiles, levels = _tiles(len(rows)), screen.levels
 
@@ -244,19 +244,22 @@ def _sweep(data: Incomplete, k: int, queries: Ints, candidates: Ints) -> Neighbo
 def _nearest(
     screen: _Screen, k: int, queries: Ints, candidates: Ints | None = None, required: Ints | None = None
 ) -> Neighbors:
-    found, asking = Neighbors.none_yet(len(queries), k), np.flatnonzero(screen.usable[queries])
-    usable = np.flatnonzero(screen.usable)
+    asking, usable = np.flatnonzero(screen.usable[queries]), np.flatnonzero(screen.usable)
+    slots = np.zeros(len(queries), int)
     if candidates is None and required is None and len(asking) > 0.6 * len(usable):
         rows = screen.levels.tiled(usable) if screen.levels else _shuffled(usable)
-        slot_of = np.empty(len(screen.usable), int)
-        slot_of[rows] = np.arange(len(rows))
-        heaps = _search_all_pairs(screen, k, rows).take(slot_of[queries[asking]])
-    else:
+        heaps = _search_all_pairs(screen, k, rows)
+        slots[asking] = np.argsort(rows)[np.searchsorted(usable, queries[asking])]
+    elif asking.size:
         pool = usable if candidates is None else candidates[screen.usable[candidates]]
         columns = np.full(len(asking), -1) if required is None else required[asking]
-        heaps = _search(screen, k, queries[asking], columns, pool)
-    found.rows[asking], found.scores[asking] = heaps.rows, heaps.scores * screen.unit**2
-    return found
+        heaps, slots[asking] = _search(screen, k, queries[asking], columns, pool), np.arange(len(asking))
+    else:
+        return Neighbors.none_yet(len(queries), k)
+    rows, scores = heaps.take(slots)
+    scores *= screen.unit**2
+    rows[~screen.usable[queries]], scores[~screen.usable[queries]] = -1, -np.inf
+    return Neighbors(rows, scores)
 
 
 def nearest(

@@ -12,6 +12,7 @@ _MOST_CELLS = 2_000_000
 _RAW_SKEWNESS = 1.5
 # Slope of log SD on log mean: 1 for multiplicative noise, 1/2 for counts, 0 or less once logged.
 _RAW_SLOPE = 0.4
+_RAW_VARIATION = 0.2
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,39 @@ def log_scale(values: Floats, reason: str = "") -> Scale:
     return Scale("asinh", float(np.median(sizes)) if sizes.size else 1.0, reason)
 
 
+def could_be_logs(values: Floats) -> bool:
+    return not (values > 64).any()
+
+
+def natural_bounds(values: Floats, scale: Scale) -> tuple[float, float]:
+    """What a filled value must stay within: counts are not negative, and fractions lie from 0 to 1."""
+    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if lowest >= 0 and scale.transform != "none":
+        return 0.0, np.inf
+    return (0.0, 1.0) if lowest >= 0 and 0.5 < highest <= 1 else (-np.inf, np.inf)
+
+
 def looks_raw(values: Floats) -> bool:
     """True if the values are strongly right-skewed and a gene's spread grows in step with its mean."""
-    if not _skewness(values.ravel()) >= _RAW_SKEWNESS:
+    skewness = _skewness(values.ravel())
+    if not skewness >= _RAW_SKEWNESS and (not skewness >= _RAW_SKEWNESS / 3 or could_be_logs(values)):
         return False
-    values = spread_of_genes(values)
     if values.shape[1] == 1:
-        return True
-    genes = values[(~np.isnan(values)).sum(axis=1) >= 2]
+        return skewness >= _RAW_SKEWNESS
+    genes = spread_of_genes(values)
+    genes = genes[(~np.isnan(genes)).sum(axis=1) >= 2]
     mean, spread = np.nanmean(genes, axis=1), np.nanstd(genes, axis=1)
-    # Centred data (log ratios) can be skewed too, but their means are small beside their spreads.
-    if len(genes) < 2 or np.mean(mean > 0) < 0.6:
+    # Centred data (log ratios) can be skewed too, but their means cancel.
+    if len(genes) < 2 or mean.sum() < 0.3 * np.nanmean(np.abs(genes), axis=1).sum():
         return False
+    # Picking genes by brightness or variance leaves little skew, and a narrow range of means to fit a
+    # slope to. Values too large for logs or percentages then tell by a spread in proportion to the mean.
+    if np.nanmax(genes) > 200 and np.median(spread - _RAW_VARIATION * np.abs(mean)) > 0:
+        return True
     # Only bright genes tell: among dim ones, logged counts and fractions also spread with the mean.
     bright = np.argsort(mean)[-max(len(mean) // 10, 30) :]
     bright = bright[(mean[bright] > 0) & (spread[bright] > 0)]
-    if len(bright) < 2:
+    if len(bright) < 2 or skewness < _RAW_SKEWNESS:
         return False
     log_mean = np.log(mean[bright]) - np.log(mean[bright]).mean()
     return bool(log_mean @ np.log(spread[bright]) > _RAW_SLOPE * (log_mean @ log_mean))

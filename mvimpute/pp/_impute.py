@@ -7,6 +7,7 @@ from anndata import AnnData
 
 from mvimpute import __version__, imputers, slots
 from mvimpute.errors import check_choice, name_some, warn
+from mvimpute.numerics.scale import natural_bounds
 from mvimpute.numerics.types import Bools, Floats, Seed
 
 
@@ -51,7 +52,9 @@ def impute(
     imputers.check_parameters(method, params)
     slots.check_new_key(key_added, layer)
     values = slots.read_matrix(adata, layer)
-    working = slots.resolve_scale(adata, values, scale, like_r=engine == "r" or params.get("like_r", False))
+    like_r = engine == "r" or params.get("like_r", False)
+    working = slots.resolve_scale(adata, values, scale, like_r=like_r)
+    bounds = (-np.inf, np.inf) if like_r else natural_bounds(values, working)
     gaps, has_zeros = np.isnan(values), bool((values == 0).any())
     values = working.forward(values)
     fit = imputers.impute(values, method, sd=sd, engine=engine, rng=rng, **params)
@@ -66,7 +69,7 @@ def impute(
     if working.transform != "none":
         # The observed values come from the source again: a log and its inverse would change their last bits.
         np.copyto(filled, slots.read_layer(adata, layer), casting="unsafe")
-        filled[filled_cells] = working.inverse(estimates)
+    filled[filled_cells] = working.inverse(estimates).clip(*bounds)
     _report(adata, gaps, estimates, fit.fallbacks, has_zeros)
 
     adata = slots.writable(adata, copy)

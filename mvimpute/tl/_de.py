@@ -13,7 +13,7 @@ from mvimpute.downstream.de import ENGINES, METHODS, compare_groups, sam_multicl
 from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.numerics.types import Floats, Seed
 from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
-from mvimpute.tl._filled import compare_with_uncertainty, read_fill, read_filled
+from mvimpute.tl._filled import compare_with_uncertainty, read_fill, read_filled, recorded_scale
 
 logger = logging.getLogger("mvimpute")
 
@@ -82,11 +82,13 @@ def de(
     check_choice("engine", engine, ENGINES)
     if layer == "auto":
         layer = "imputed" if "imputed" in adata.layers else None
+    slots.check_new_key(key_added, layer)
     values = slots.read_matrix(adata, layer)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
     contrast = read_contrast(adata, groupby, reference, group, covariates, pair)
     logger.info("Testing %s.", "X" if layer is None else f"the layer {layer!r}")
-    working_scale = slots.resolve_scale(adata, values, scale)
+    recorded = recorded_scale(adata, layer, values) if scale == "auto" else None
+    working_scale = recorded or slots.resolve_scale(adata, values, scale)
     values = values if contrast.samples.all() else values.compress(contrast.samples, axis=1)
     tested = genes_to_test(adata, contrast, present)
     # A gene with nothing observed stays empty after imputation, and must not stop SAM.

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from mvimpute import __version__, slots
+from mvimpute.errors import InputError
 from mvimpute.numerics.detection import detection_limit
 from mvimpute.numerics.entropy import entropy
 from mvimpute.numerics.types import Bools, Floats
@@ -42,6 +43,8 @@ def diagnose(
     values = slots.read_matrix(adata, layer)
     working = slots.resolve_scale(adata, values, scale)
     gaps, zeros = np.isnan(values), np.count_nonzero(values == 0)
+    if gaps.all():
+        raise InputError("Every value is missing. Check that the right columns were read as samples.")
     values = working.forward(values)
     by_gene, by_sample = gaps.mean(axis=1), gaps.mean(axis=0)
     record: dict[str, Any] = {

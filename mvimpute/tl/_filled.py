@@ -10,7 +10,7 @@ from anndata import AnnData
 from mvimpute import imputers, slots
 from mvimpute.downstream.de.linear import design_matrix
 from mvimpute.downstream.de.uncertainty import adjust, shrink_group_means, stability
-from mvimpute.numerics.scale import Scale
+from mvimpute.numerics.scale import Scale, could_be_logs
 from mvimpute.numerics.types import Bools, Floats, Seed
 from mvimpute.tl._contrast import Contrast
 
@@ -37,6 +37,21 @@ def _key(adata: AnnData, layer: str | None) -> str | None:
     return "imputed" if layer is None and "imputed" not in adata.layers else layer
 
 
+def recorded_scale(adata: AnnData, layer: str | None, values: Floats) -> Scale | None:
+    """The log scale that the layer was imputed on, unless its values can no longer be those.
+
+    A few genes picked from raw data may not look raw.
+    """
+    record = adata.uns.get(_key(adata, layer), {})
+    if (
+        record.get("scale") != "log"
+        or could_be_logs(values)
+        or (record["transform"] == "log2" and (values <= 0).any())
+    ):
+        return None
+    return Scale(record["transform"], record["cofactor"], "the values were imputed on it")
+
+
 def read_filled(adata: AnnData, layer: str | None, samples: Bools | slice = slice(None)) -> Bools | None:
     """Which of the layer's values an imputer filled, or None if it has no such record."""
     key = _key(adata, layer)
@@ -52,8 +67,10 @@ def read_fill(adata: AnnData, layer: str | None, scale: Scale, rng: Seed) -> Fil
     key, cells = _key(adata, layer), read_filled(adata, layer)
     assert cells is not None
     values = scale.forward(slots.read_matrix(adata, layer))
-    if f"{key}_sd" in adata.layers:
-        corrected = bool(adata.uns.get(key, {}).get("params", {}).get("corrected", False))
+    record = adata.uns.get(key, {})
+    logged_since = record.get("scale") == "log" and scale.transform == "none" and could_be_logs(values)
+    if f"{key}_sd" in adata.layers and not logged_since:
+        corrected = bool(record.get("params", {}).get("corrected", False))
         sd = np.where(cells, slots.read_matrix(adata, f"{key}_sd") / scale.slope(values), 0)
         return Fill(cells, values, sd, corrected)
     fit = imputers.impute(np.where(cells, np.nan, values), "em", sd=True, rng=rng)
@@ -76,9 +93,12 @@ def compare_with_uncertainty(
         table = test(shrink_group_means(working, sd, contrast.codes), engine=engine)
     else:
         design = design_matrix(contrast.codes == 1, contrast.covariates, contrast.pairs)
-        adjusted = adjust(
-            working, sd, fill.cells, design, keep_complete=method == "sam", trust_fill=fill.corrected
-        )
+        complete = np.full(len(working), method == "sam")
+        if method == "ttest" and contrast.pairs is None:  # Welch's test needs two values in each group.
+            complete = np.any(
+                [(~fill.cells)[:, contrast.codes == code].sum(axis=1) < 2 for code in (0, 1)], axis=0
+            )
+        adjusted = adjust(working, sd, fill.cells, design, complete=complete, trust_fill=fill.corrected)
         table = test(adjusted.values, engine=engine).assign(logfc=adjusted.effect)
 
     # The engines agree, so the many repeats need R only for the tests that have no native equal.

@@ -27,8 +27,8 @@ from mvimpute.numerics.types import Bools, Floats, Ints
 
 # Genes below this |t| stand in for null genes in measuring the echo and the fill's noise.
 _QUIET = 2.5
-# A fill whose noise is below this share of a measurement's gets full weight.
-_TRUSTED_NOISE = 0.05
+# A fill whose noise is below this share of a measurement's gets full weight; by ``trust_fill``.
+_TRUSTED_NOISE = {False: 0.07, True: 0.3}
 _PRIOR_DF = 4
 
 
@@ -53,49 +53,37 @@ class _Design:
 
 
 def adjust(
-    values: Floats, sd: Floats, filled: Bools, design_matrix: Floats, *, keep_complete: bool, trust_fill: bool
+    values: Floats, sd: Floats, filled: Bools, design_matrix: Floats, *, complete: Bools, trust_fill: bool
 ) -> Adjusted:
     """The matrix to test in place of ``values``, and each gene's effect. Genes without a fill are unchanged.
 
-    It has gaps at the filled cells, unless ``keep_complete``. ``trust_fill`` gives the fill full weight,
-    for when the gaps themselves are evidence, as under a detection limit.
+    It has gaps at the filled cells, except in the genes that the test needs ``complete``. ``trust_fill``
+    gives the fill more weight, for when the gaps themselves are evidence, as under a detection limit.
     """
     with serial_blas(), np.errstate(divide="ignore", invalid="ignore"):
         design, observed = _Design(design_matrix), np.where(filled, np.nan, values)
         own, whole = fit_linear(observed, design.matrix), fit_linear(values, design.matrix)
-        variance = _steadied(own.variance, own.df)
-        effect, unscaled = _model_effect(observed, own, design)
-        share: Floats = np.dot(filled, design.contrast * design.direction)
-        extra, extra_unscaled = _beyond_echo(whole.effect, effect, unscaled, share, variance)
-        weight = (
-            1.0
-            if trust_fill
-            else _TRUSTED_NOISE / max(extra_unscaled / design.unscaled_variance, _TRUSTED_NOISE)
-        )
-        effect = effect + weight * extra
-        standardized = effect / np.sqrt(unscaled + weight**2 * share * extra_unscaled)
+        effect, unscaled = _effect(values, observed, own, design, _TRUSTED_NOISE[trust_fill])
 
         # A group with nothing observed leaves only the fill, which counts as Rubin's rules have it.
         blind = np.isnan(own.effect)
-        spread = np.where(own.df > 0, own.variance, variance)
-        doubt = np.sqrt(design.unscaled_variance + (sd**2 @ design.contrast**2) / spread)
-        effect, standardized = (
-            np.where(blind, whole.effect, effect),
-            np.where(blind, whole.effect / doubt, standardized),
-        )
+        variance = np.where(own.df > 0, own.variance, _steadied(own.variance, own.df))
+        effect[blind] = whole.effect[blind]
+        unscaled[blind] = design.unscaled_variance + sd[blind] ** 2 @ design.contrast**2 / variance[blind]
+        standardized = effect / np.sqrt(unscaled)
 
         adjusted, changed = values.copy(), filled.any(axis=1) & np.isfinite(standardized)
-        rows = changed & (blind | keep_complete) & ~np.isnan(values).any(axis=1)
-        residuals = values[rows] - values[rows] @ design.basis @ design.basis.T
-        stretch = np.nan_to_num(np.sqrt(spread / whole.variance)[rows], nan=1, posinf=1)
-        target = standardized * np.sqrt(design.unscaled_variance)
-        adjusted[rows] += (stretch[:, None] - 1) * residuals + np.outer(
-            (target - whole.effect)[rows], design.direction
+        whole_rows = changed & (blind | complete) & ~np.isnan(values).any(axis=1)
+        residuals = values[whole_rows] - values[whole_rows] @ design.basis @ design.basis.T
+        stretch = np.nan_to_num(np.sqrt(variance / whole.variance)[whole_rows], nan=1, posinf=1)
+        adjusted[whole_rows] += (stretch[:, None] - 1) * residuals
+        np.copyto(adjusted, observed, where=(changed & ~whole_rows)[:, None])
+        shift = np.where(
+            whole_rows,
+            standardized * np.sqrt(design.unscaled_variance) - whole.effect,
+            standardized * own.unscaled_se - own.effect,
         )
-        rows = changed & ~rows
-        adjusted[rows] = observed[rows] + np.outer(
-            (standardized * own.unscaled_se - own.effect)[rows], design.direction
-        )
+        adjusted[changed] += np.outer(shift[changed], design.direction)
     return Adjusted(adjusted, np.where(changed, effect, whole.effect))
 
 
@@ -116,40 +104,52 @@ def _steadied(variance: Floats, df: Floats) -> Floats:
     return (np.where(known, df * variance, 0) + _PRIOR_DF * typical) / (np.where(known, df, 0) + _PRIOR_DF)
 
 
-def _model_effect(observed: Floats, own: GeneFits, design: _Design) -> tuple[Floats, Floats]:
-    """Step 1: the effect, and its variance in units of the gene's own."""
-    usable, samples = ~np.isnan(own.effect), ~np.isnan(observed).all(axis=0)
-    if usable.sum() < 3 * observed.shape[1] or not samples.all() or not np.isnan(observed[usable]).any():
-        return own.effect, own.unscaled_se**2
-    data = Incomplete(observed[usable])
-    fit = fit_normal(data, df=HEAVY_TAILS, max_iter=10).with_free(design.basis)
-    residuals, precision = fit.residuals, fit.precision
-    # The share of a value's variance that the other samples leave open. A model flatters its own genes.
-    open_share = np.full(len(observed), np.nan)
-    scale = np.vecdot(residuals @ precision, residuals) / own.df[usable]
-    open_share[usable] = (
-        scale
-        * np.mean((1 - np.vecdot(design.basis, design.basis)) / np.diag(precision))
-        / own.variance[usable]
-    )
-    open_share = np.minimum(_steadied(open_share, own.df) / (1 - data.n_columns / data.n_rows) ** 2, 1)
-    effect = own.effect.copy()
-    effect[usable] = (residuals + fit.mean) @ design.contrast
-    return effect, design.unscaled_variance + open_share * (own.unscaled_se**2 - design.unscaled_variance)
-
-
-def _beyond_echo(
-    filled_effect: Floats, effect: Floats, unscaled: Floats, share: Floats, variance: Floats
-) -> tuple[Floats, float]:
-    """Step 2: the part of the fill's effect that ``effect`` does not explain, and its variance per share."""
-    from_fill, expected = filled_effect - (1 - share) * effect, share * effect
+def _effect(
+    values: Floats, observed: Floats, own: GeneFits, design: _Design, trusted: float
+) -> tuple[Floats, Floats]:
+    """Steps 1 and 2: the effect, and its variance in units of the gene's own."""
+    predicted, effect, unscaled = _predicted(observed, own, design)
+    filled, variance = np.isnan(observed) & ~np.isnan(values), _steadied(own.variance, own.df)
+    share: Floats = np.dot(filled, design.contrast * design.direction)
+    from_fill = fit_linear(values, design.matrix).effect - (1 - share) * effect
     quiet = (share > 0) & (effect**2 < _QUIET**2 * unscaled * variance)
     if quiet.sum() < 30:
-        return np.zeros_like(effect), 0.0
-    weights = 1 / (share * variance)[quiet]
-    echo = np.sum(weights * (from_fill * expected)[quiet]) / np.sum(weights * expected[quiet] ** 2)
-    extra = from_fill - echo * expected
-    return extra, float(np.mean(weights * extra[quiet] ** 2))
+        return effect, unscaled
+    echo = np.sum((from_fill * effect / variance)[quiet]) / np.sum((share * effect**2 / variance)[quiet])
+    extra = from_fill - echo * share * effect
+    # Its noise is the quiet genes', or more where a gene's own fills lie far from the model's.
+    astray = np.where(filled, values - predicted, 0) ** 2 @ design.contrast**2
+    noise = np.fmax(np.mean((extra**2 / (share * variance))[quiet]), astray / (share * variance))
+    weight = np.minimum(trusted * design.unscaled_variance / noise, 1)
+    return effect + weight * extra, unscaled + weight**2 * share * noise
+
+
+def _predicted(observed: Floats, own: GeneFits, design: _Design) -> tuple[Floats, Floats, Floats]:
+    """Step 1: the matrix as the model completes it, its effects, and their unscaled variances."""
+    effect, usable = own.effect.copy(), ~np.isnan(own.effect)
+    predicted = np.outer(np.nan_to_num(effect), design.direction)
+    predicted += (
+        np.nansum(observed - predicted, axis=1, keepdims=True) / np.isfinite(observed).sum(axis=1)[:, None]
+    )
+    data = Incomplete(observed[usable])
+    if data.n_rows < 3 * data.n_columns or not data.column_counts.all() or not data.cells.size:
+        return predicted, effect, own.unscaled_se**2
+    fit = fit_normal(data, df=HEAVY_TAILS, max_iter=10).with_free(design.basis)
+    predicted[usable] = fit.residuals + fit.mean
+    effect[usable] = predicted[usable] @ design.contrast
+    # The share of a value's variance that the other samples leave open. A model flatters its own genes.
+    open_share = np.full(len(observed), np.nan)
+    per_cell = np.mean((1 - np.vecdot(design.basis, design.basis)) / np.diag(fit.precision))
+    open_share[usable] = per_cell * np.vecdot(fit.residuals @ fit.precision, fit.residuals)
+    open_share = (
+        _steadied(open_share / (own.df * own.variance), own.df) / (1 - data.n_columns / data.n_rows) ** 2
+    )
+    lost = own.unscaled_se**2 - design.unscaled_variance
+    # Where the gaps hide a gene's extremes, the completed gene varies more than what was observed.
+    widening = np.fmax(
+        fit_linear(predicted, design.matrix).variance / np.where(own.df > 0, own.variance, np.nan), 1
+    )
+    return predicted, effect, widening * design.unscaled_variance + np.minimum(open_share, 1) * lost
 
 
 def stability(

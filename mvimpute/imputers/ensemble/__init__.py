@@ -11,15 +11,15 @@ import numpy as np
 
 from mvimpute.imputers.base import Estimates, along_shorter_side
 from mvimpute.imputers.ensemble.blend import Blend
-from mvimpute.imputers.ensemble.panel import Opinions, consult, first_pass, members_for
-from mvimpute.imputers.ensemble.parts import MOST_GENES_WHOLE, similar_parts
+from mvimpute.imputers.ensemble.panel import Opinions, consult, first_pass, members_for, resumed
+from mvimpute.imputers.ensemble.parts import similar_parts
 from mvimpute.numerics import detection
 from mvimpute.numerics.detection import DetectionLimit
 from mvimpute.numerics.error_bars import holdouts
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.progress import progress
 from mvimpute.numerics.threads import map_blocks
-from mvimpute.numerics.types import Floats
+from mvimpute.numerics.types import Floats, Ints
 
 _HIDDEN_CELLS = 40_000
 _MOST_HOLDOUTS = 5
@@ -45,13 +45,10 @@ def auto(
 
 def ensemble(data: Incomplete, *, rng: np.random.Generator, model: Model | None = None) -> Estimates:
     known = model or Model(DetectionLimit())
-    if data.n_rows <= MOST_GENES_WHOLE:
+    parts = similar_parts(data)
+    if len(parts) == 1:
         return along_shorter_side(data, lambda tall: _blended(tall, known, rng))
-    parts, values, sd = (
-        similar_parts(data),
-        np.full(len(data.cells), np.nan),
-        np.full(len(data.cells), np.nan),
-    )
+    values, sd = np.full((2, len(data.cells)), np.nan)
     for rows in progress(parts, "Imputing"):
         part = Incomplete(data.values[rows])
         if part.cells.size:
@@ -62,11 +59,11 @@ def ensemble(data: Incomplete, *, rng: np.random.Generator, model: Model | None 
 
 
 def _blended(data: Incomplete, model: Model, rng: np.random.Generator) -> Estimates:
-    slope, earlier = model.limit.correction, None
+    slope, first = model.limit.correction, None
     if model.members != (members := list(members_for(data))):
-        blend, earlier = _learn(data, slope, rng)
-        model = Model(model.limit, members, blend)
-    opinions = consult(first_pass(data, slope, earlier), data.incomplete_rows, slope, rng)
+        blend, reusable = _learn(data, slope, rng)
+        model, first = Model(model.limit, members, blend), reusable and resumed(data, *reusable)
+    opinions = consult(first or first_pass(data, slope), data.incomplete_rows, slope, rng)
     values, sd = model.blend(opinions) if model.blend else (opinions.anchor, opinions.sd)
     # The hidden values come from what the limit has left, whose lower tail is shorter than the gaps'.
     strength = np.tanh(slope * sd)
@@ -75,21 +72,23 @@ def _blended(data: Incomplete, model: Model, rng: np.random.Generator) -> Estima
     )
 
 
-def _learn(data: Incomplete, slope: float, rng: np.random.Generator) -> tuple[Blend | None, Floats | None]:
-    """The blend, unless no value can be spared; and on large data a first pass that need not be repeated."""
+Reusable = tuple[Floats, Ints | None]
+
+
+def _learn(data: Incomplete, slope: float, rng: np.random.Generator) -> tuple[Blend | None, Reusable | None]:
+    """The blend, unless no value can be spared; and on large data what the first pass found."""
     trials = holdouts(data, _HIDDEN_CELLS, _MOST_HOLDOUTS, slope, rng)
     if not trials:
         return None, None
     streams = rng.spawn(len(trials))
 
-    def examine(index: int, _: int) -> tuple[Opinions, Floats]:
+    def examine(index: int, _: int) -> tuple[Opinions, Reusable]:
         trial = trials[index]
         first = first_pass(trial.data, slope)
-        return consult(first, trial.rows, slope, streams[index]).take(trial.hidden), np.delete(
-            first.fill, trial.hidden
-        )
+        opinions = consult(first, trial.rows, slope, streams[index])
+        return opinions.take(trial.hidden), (np.delete(first.fill, trial.hidden), first.shortlist)
 
-    known, fills = zip(*map_blocks(examine, len(trials), 1), strict=True)
+    known, reusable = zip(*map_blocks(examine, len(trials), 1), strict=True)
     hidden = Opinions(*map(np.concatenate, zip(*known, strict=True)))
     blend = Blend.fit(hidden, np.concatenate([trial.truth for trial in trials]))
-    return blend, fills[0] if len(trials) == 1 else None
+    return blend, reusable[0] if len(trials) == 1 else None

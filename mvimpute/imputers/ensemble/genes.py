@@ -1,5 +1,6 @@
 """What the members know of each gene: its profile, its strata, its unreliable cells and its neighbours."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.linalg import symmetric_power
 from mvimpute.numerics.neighbors import nearest
 from mvimpute.numerics.normal_fit import NormalFit
+from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Bools, Floats, Ints
 
 
@@ -26,15 +28,20 @@ class Search(NamedTuple):
 
 
 class Neighborhood(NamedTuple):
-    """For each query, its neighbours and their correlations with it."""
+    """For each query, its neighbours, and for each of those the variance it explains over what it leaves."""
 
     rows: Ints
-    correlations: Floats
+    odds: Floats
 
-    @property
-    def odds(self) -> Floats:
-        """Explained over unexplained variance."""
-        return self.correlations**2 / (1.001 - self.correlations**2)
+    def votes(self, part: slice, sharpness: float) -> tuple[Floats, Floats]:
+        """For some of the queries, the neighbours' shares of odds ** sharpness, and the total."""
+        votes = self.odds[part].astype(np.float64) ** sharpness
+        totals = votes.sum(axis=1, keepdims=True)
+        return votes / totals, totals
+
+
+def odds_of(correlations: Floats) -> Floats:
+    return correlations**2 / (1.001 - correlations**2)
 
 
 def centered(matrix: Floats) -> Floats:
@@ -42,7 +49,7 @@ def centered(matrix: Floats) -> Floats:
 
 
 def unit_length(matrix: Floats) -> Floats:
-    return matrix / np.maximum(np.sqrt(np.vecdot(matrix, matrix)), 1e-150)[:, None]
+    return matrix / np.maximum(np.sqrt(np.vecdot(matrix, matrix)), 1e-30)[:, None]
 
 
 def soft_bins(places: Floats, count: int) -> Floats:
@@ -51,61 +58,104 @@ def soft_bins(places: Floats, count: int) -> Floats:
 
 
 class Genes:
-    """Built on a global fit and ``fill``, the best estimates so far. Estimates are wanted for ``queries``."""
+    """Built on a global fit and ``fill``, the best estimates so far. Estimates are wanted for ``queries``.
 
-    def __init__(self, fit: NormalFit, fill: Floats, queries: Ints) -> None:
-        self.fit, self.data, self.fill, self.queries = fit, fit.data, fill, queries
-        self.residuals = self.data.filled(fill) - fit.mean
-        self.levels = self.residuals.mean(axis=1)
+    With a ``shortlist`` of rows for each gene, neighbours are chosen from it. Matrices that are only
+    read through neighbours are float32, and the rest is worked out a block at a time, to save memory.
+    """
+
+    def __init__(self, fit: NormalFit, fill: Floats, shortlist: Ints | None, queries: Ints) -> None:
+        self.fit, self.data, self.fill, self.shortlist, self.queries = fit, fit.data, fill, shortlist, queries
         self.scales = fit.scales[:, None]
-        self.profiles = centered(self.residuals) / self.scales
+        self.profiles = self.data.filled(fill)
+        self.profiles -= fit.mean
+        self.levels = self.profiles.mean(axis=1)
+        self.profiles -= self.levels[:, None]
+        self.profiles /= self.scales
         self.covariance = centered(centered(fit.covariance).T)
         self.cell_variance = 1 / np.diag(fit.precision)
-        self.surprises = fit.surprises / self.scales
-        self.z_squared = self.surprises**2 / self.cell_variance
-        self.spreads = np.maximum(self.profiles.std(axis=1), 1e-9 * self.cell_variance.min() ** 0.5)
+        self.z_squared = self.by_gene(lambda rows: self.surprises(rows) ** 2 / self.cell_variance)
         self.brightness, self.noisiness = quantiles(self.levels), quantiles(fit.scales)
         self._neighborhoods: dict[Search, Neighborhood] = {}
 
-    def by_gap(self, matrix: Floats) -> Floats:
-        """From a matrix with a row for each query to a vector by gap, 0 outside the queries."""
+    def residuals(self, rows: Ints | Bools | slice) -> Floats:
+        return self.profiles[rows] * self.scales[rows] + self.levels[rows, None]
+
+    def surprises(self, rows: Ints | slice) -> Floats:
+        return self.fit.surprises[rows] / self.scales[rows]
+
+    def by_gene(self, work: Callable[[slice], Floats]) -> Floats:
+        """A float32 matrix, from ``work`` on each block of genes."""
+        blocks = map_blocks(lambda a, b: work(slice(a, b)).astype(np.float32), self.data.n_rows, self._block)
+        return np.concatenate(blocks)
+
+    def by_gap(self, work: Callable[[slice, Ints], Floats], label: str | None = None) -> Floats:
+        """A vector by gap, 0 outside the queries. ``work`` gets a block of them, as places and as rows."""
+
+        def at_gaps(start: int, stop: int) -> Floats:
+            missing = self.data.missing[rows := self.queries[start:stop]]
+            return np.broadcast_to(work(slice(start, stop), rows), missing.shape)[missing]
+
         vector = np.zeros(len(self.data.cells))
-        vector[self.wanted] = matrix[self.data.missing[self.queries]]
+        vector[self.wanted] = np.concatenate(map_blocks(at_gaps, len(self.queries), self._block, label))
         return vector
+
+    @property
+    def _block(self) -> int:
+        return 1 + 32_000 // self.data.n_columns
 
     @cached_property
     def wanted(self) -> Bools:
         """By gap, whether it lies in a query."""
         return np.isin(self.data.rows, self.queries, kind="table")
 
-    @cached_property
-    def presence(self) -> Floats:
-        return 1.0 - self.data.missing
-
-    def cleaned(self, strength: float) -> Floats:
+    def cleaned(self, rows: slice, strength: float) -> Floats:
         """The profiles with their outlying cells drawn towards what the other cells predict."""
-        excess = strength * np.maximum(self.z_squared - 2, 0)
-        return centered(self.profiles - self.surprises * (excess / (1 + excess)))
+        excess = strength * np.maximum(self.z_squared[rows] - 2, 0)
+        return centered(self.profiles[rows] - self.surprises(rows) * (excess / (1 + excess)))
 
     def neighborhood(self, search: Search) -> Neighborhood:
         if search not in self._neighborhoods:
-            width = self.data.n_columns
-            whitener = symmetric_power(
-                self.covariance + np.trace(self.covariance) / width**2, -search.whitening
+            directions, width = self._directions(search), self.data.n_columns
+            rows = self.closest(search, directions)
+            directions *= np.sqrt(1 - (1 - self.data.row_counts / width) ** 2)[:, None]
+
+            def odds(start: int, stop: int) -> Floats:
+                correlations = neighbor_products(directions, self.queries[start:stop], rows[start:stop])
+                return odds_of((correlations * (rows[start:stop] >= 0)).clip(1e-3, 0.9999)).astype(np.float32)
+
+            self._neighborhoods[search] = Neighborhood(
+                rows, np.concatenate(map_blocks(odds, len(rows), 2048))
             )
-            directions = unit_length(self.cleaned(0.2) @ whitener)
-            # On a circle, a dot product measures closeness. Mirroring keeps the row's mean at 0.
-            angles = 0.8 * ndtri(np.column_stack([self.brightness, self.noisiness, quantiles(self.spreads)]))
-            traits = np.hstack([np.cos(angles), np.sin(angles)]) * search.likeness / np.sqrt(2)
-            # The profile of a gene with few values is mostly fill, which would correlate with other fill.
-            counts = self.data.row_counts
-            embedded = np.hstack([directions, traits, -traits]) * (counts >= max(3, width / 5))[:, None]
-            k = max(min(search.k, len(directions) - 1), 1)
-            rows = nearest(Incomplete(embedded), k, "correlation", self.queries).rows
-            directions *= np.sqrt(1 - (1 - counts / width) ** 2)[:, None]
-            correlations = np.where(rows >= 0, neighbor_products(directions, self.queries, rows), 0)
-            self._neighborhoods[search] = Neighborhood(rows, correlations.clip(1e-3, 0.9999))
         return self._neighborhoods[search]
+
+    def closest(self, search: Search, directions: Floats | None = None) -> Ints:
+        """Each query's neighbours, or -1 where there are too few."""
+        directions = self._directions(search) if directions is None else directions
+        spreads = quantiles(np.vecdot(self.profiles, self.profiles))
+        # On a circle, a dot product measures closeness. Mirroring keeps the row's mean at 0.
+        angles = 0.8 * ndtri(np.column_stack([self.brightness, self.noisiness, spreads]))
+        traits = np.hstack([np.cos(angles), np.sin(angles)]) * search.likeness / np.sqrt(2)
+        embedded = np.hstack([directions, traits, -traits], dtype=np.float32)
+        # The profile of a gene with few values is mostly fill, which would correlate with other fill.
+        embedded[self.data.row_counts < max(3, self.data.n_columns / 5)] = 0
+        k, shortlist = max(min(search.k, len(embedded) - 1), 1), self.shortlist
+        if shortlist is None:
+            return nearest(Incomplete(embedded), k, "correlation", self.queries).rows
+
+        def best_listed(start: int, stop: int) -> Ints:
+            listed = shortlist[rows := self.queries[start:stop]]
+            order = np.argsort(
+                np.where(listed >= 0, -neighbor_products(embedded, rows, listed), np.inf), axis=1
+            )
+            return np.take_along_axis(listed, order[:, :k], axis=1)
+
+        return np.concatenate(map_blocks(best_listed, len(self.queries), 2048))
+
+    def _directions(self, search: Search) -> Floats:
+        level = np.trace(self.covariance) / self.data.n_columns**2
+        whitener = symmetric_power(self.covariance + level, -search.whitening)
+        return self.by_gene(lambda rows: unit_length(self.cleaned(rows, 0.2) @ whitener))
 
     @cached_property
     def strata(self) -> Floats:
@@ -114,11 +164,8 @@ class Genes:
 
     @cached_property
     def strata_moments(self) -> tuple[Floats, Floats]:
-        return self.moments(self.strata)
-
-    def moments(self, memberships: Floats) -> tuple[Floats, Floats]:
-        """The mean and covariance of the profiles in each group, shrunk towards those of all genes."""
-        data, width = self.data, self.data.n_columns
+        """The mean and covariance of the profiles in each stratum, shrunk towards those of all genes."""
+        data, width, memberships = self.data, self.data.n_columns, self.strata
         sizes = memberships.sum(axis=0) + width
         covariances = np.empty((len(sizes), width, width))
         for group, shares in enumerate(memberships.T):
@@ -126,8 +173,7 @@ class Genes:
             weighted = self.profiles[rows] * np.sqrt(shares[rows, None])
             # Filled cells vary less than real ones.
             unseen = np.bincount(data.columns, 2 * shares[data.rows] * self.fit.variances, width)
-            covariances[group] = (weighted.T @ weighted + np.diag(unseen) + width * self.covariance) / sizes[
-                group
-            ]
+            covariances[group] = weighted.T @ weighted + np.diag(unseen) + width * self.covariance
+        covariances /= sizes[:, None, None]
         ridge = 4 * np.median(np.linalg.eigvalsh(self.fit.covariance)) * width / data.n_rows
         return memberships.T @ self.profiles / sizes[:, None], covariances + ridge * np.eye(width)

@@ -6,47 +6,17 @@ extra noise on the cells that look unreliable.
 
 import numpy as np
 
-from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.jit import simd_kernel
 from mvimpute.numerics.linalg import solve
-from mvimpute.numerics.threads import map_blocks
 from mvimpute.numerics.types import Bools, Floats, Ints
 
 
-def condition_locally(
-    data: Incomplete,
-    queries: Ints,
-    targets: Floats,
-    memberships: Floats,
-    covariances: Floats,
-    profiles: Floats,
-    neighbors: Ints,
-    weights: Floats,
-    noise: Floats,
-) -> Floats:
-    """The conditional means of ``targets`` by gap, and 0 outside the ``queries``.
-
-    ``targets``, ``memberships``, ``neighbors``, ``weights`` and ``noise`` have a row for each query;
-    ``neighbors`` index ``profiles``.
-    """
-    estimates = np.zeros(len(data.cells))
-
-    def work(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        _condition_rows(
-            data.missing[queries[part]], data.starts[queries[part]], targets[part], memberships[part],
-            covariances, profiles, neighbors[part], weights[part], noise[part], estimates,
-        )  # fmt: skip
-
-    map_blocks(work, len(queries), 1 + 1_000_000 // data.n_columns**2, "Fitting each gene")
-    return estimates
-
-
 @simd_kernel
-def _condition_rows(
-    missing: Bools, starts: Ints, targets: Floats, memberships: Floats, covariances: Floats,
-    profiles: Floats, neighbors: Ints, weights: Floats, noise: Floats, estimates: Floats,
+def condition_locally(
+    missing: Bools, targets: Floats, memberships: Floats, covariances: Floats,
+    profiles: Floats, neighbors: Ints, weights: Floats, noise: Floats,
 ) -> None:  # fmt: skip
+    """Overwrite the gaps of ``targets`` with their conditional means. ``neighbors`` index ``profiles``."""
     width, k = missing.shape[1], neighbors.shape[1]
     scaled, system, solution = np.empty((k, width)), np.empty((width, width)), np.empty(width)
     covariance, observed = np.empty((width, width)), np.empty(width, np.uint64)
@@ -72,17 +42,16 @@ def _condition_rows(
                 system[i, j] = covariance[observed[i], observed[j]]
             system[i, i] += noise[row, observed[i]]
         solve(system, n, solution)
-        gap = starts[row]
         for i in range(width):
             if missing[row, i]:
                 total = 0.0
                 for j in range(n):
                     total += covariance[i, observed[j]] * solution[j]
-                estimates[gap], gap = total, gap + 1
+                targets[row, i] = total
 
 
 @simd_kernel
-def weighted_rows(matrix: Floats, neighbors: Ints, weights: Floats) -> Floats:
+def weighted_rows(matrix: Floats | Bools, neighbors: Ints, weights: Floats) -> Floats:
     """For each query, the weighted sum of its neighbours' rows."""
     sums = np.zeros((len(neighbors), matrix.shape[1]))
     for row in range(len(neighbors)):

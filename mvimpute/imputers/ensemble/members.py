@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvimpute.imputers.ensemble.genes import Genes, Search, centered, unit_length
+from mvimpute.imputers.ensemble.genes import Genes, Search, centered, odds_of, unit_length
 from mvimpute.imputers.ensemble.local import condition_locally, neighbor_products, weighted_rows
 from mvimpute.numerics.gaussian import condition
 from mvimpute.numerics.incomplete import Incomplete
@@ -29,47 +29,58 @@ class Local:
     cleaning: float = 0.1
 
     def __call__(self, genes: Genes, _: object = None) -> Floats:
-        data, queries = genes.data, genes.queries
-        near = genes.neighborhood(self.search)
-        votes = near.odds**self.sharpness
-        totals = votes.sum(axis=1, keepdims=True)
-        votes /= totals
-        typical = np.median(totals[near.rows[:, 0] >= 0]) if (near.rows >= 0).any() else 1.0
-        weights = self.weight * votes * np.minimum((totals / typical) ** (1.5 / self.sharpness), 100)
-        profiles = genes.cleaned(self.cleaning) if self.cleaning else genes.profiles
-
-        means, covariances = genes.strata_moments
-        memberships = genes.strata[queries] / 2
-        prior = memberships @ means
-        if self.pull:
-            agreement = np.vecdot(votes, near.correlations)[:, None] ** 2
-            prior += self.pull * agreement * weighted_rows(profiles, near.rows, votes)
-        # The gene's level is one more term of the covariance.
-        level_variance = np.minimum(
-            genes.levels.var() / genes.scales[queries] ** 2, 1e8 * genes.cell_variance.min()
+        data, near = genes.data, genes.neighborhood(self.search)
+        connected = near.rows[:, 0] >= 0
+        typical = (
+            np.median(np.sum(near.odds[connected] ** self.sharpness, axis=1)) if connected.any() else 1.0
         )
+        profiles = genes.by_gene(lambda rows: genes.cleaned(rows, self.cleaning))
+        means, covariances = genes.strata_moments
+        # The gene's level is one more term of the covariance.
         covariances = np.concatenate([covariances, np.ones((1, data.n_columns, data.n_columns))])
+        # Its prior has heavy tails: the brightest and dimmest genes are not drawn towards the rest.
+        level_variance = np.maximum(genes.levels.var(), genes.levels[:, None] ** 2)
+        level_variance = np.minimum(level_variance / genes.scales**2, 1e8 * genes.cell_variance.min())
+        lean = _lean_of_noise(genes) if self.level_noise else None
 
-        noise = self.outlier_noise * np.maximum(genes.z_squared[queries] - self.outlier_above, 0)
-        if self.neighbor_noise:
-            noise += self.neighbor_noise * weighted_rows(genes.z_squared, near.rows, votes)
-        if self.level_noise:
-            noise += self.level_noise * _noise_by_level(genes)[queries]
-        targets = genes.residuals[queries] / genes.scales[queries] - prior
-        fitted = condition_locally(
-            data, queries, targets, np.hstack([memberships, level_variance]), covariances,
-            profiles, near.rows, weights, noise * genes.cell_variance,
-        )  # fmt: skip
-        return genes.fit.mean[data.columns] + genes.fit.scales[data.rows] * (fitted + genes.by_gap(prior))
+        def work(part: slice, rows: Ints) -> Floats:
+            neighbors, (votes, totals) = near.rows[part], near.votes(part, self.sharpness)
+            weights = self.weight * votes * np.minimum((totals / typical) ** (1.5 / self.sharpness), 100)
+            memberships = genes.strata[rows] / 2
+            prior = memberships @ means
+            if self.pull:
+                explained = np.vecdot(votes, near.odds[part] / (1 + near.odds[part]))[:, None]
+                prior += self.pull * explained * weighted_rows(profiles, neighbors, votes)
+            noise = self.outlier_noise * np.maximum(genes.z_squared[rows] - self.outlier_above, 0)
+            if self.neighbor_noise:
+                noise += self.neighbor_noise * weighted_rows(genes.z_squared, neighbors, votes)
+            if lean is not None:
+                noise += self.level_noise * np.maximum(
+                    _expected_shape(genes, rows) * lean[rows, None] + 0.1, 0
+                )
+            targets = genes.residuals(rows) / genes.scales[rows] - prior
+            condition_locally(
+                data.missing[rows], targets, np.hstack([memberships, level_variance[rows]]), covariances,
+                profiles, neighbors, weights, noise * genes.cell_variance,
+            )  # fmt: skip
+            return genes.fit.mean + genes.scales[rows] * (targets + prior)
+
+        return genes.by_gap(work, "Fitting each gene")
 
 
-def _noise_by_level(genes: Genes) -> Floats:
-    """Extra noise on the side of a gene's range, low or high, where its values scatter more."""
-    expected = centered(genes.profiles - genes.surprises + genes.fit.mean / genes.scales)
-    expected = unit_length(expected) * np.sqrt(genes.data.n_columns)
-    own = np.mean(expected * (genes.z_squared - 1), axis=1)
+def _expected_shape(genes: Genes, rows: Ints | slice) -> Floats:
+    """Each cell's prediction from the gene's other cells, as a z-score."""
+    expected = genes.profiles[rows] - genes.surprises(rows) + genes.fit.mean / genes.scales[rows]
+    return unit_length(centered(expected)) * np.sqrt(genes.data.n_columns)
+
+
+def _lean_of_noise(genes: Genes) -> Floats:
+    """By gene, whether its values scatter more at the high (+) or the low (-) end of its range."""
+    own = genes.by_gene(
+        lambda rows: np.mean(_expected_shape(genes, rows) * (genes.z_squared[rows] - 1), axis=1)
+    )
     pooled = genes.strata @ (own @ genes.strata / np.maximum(genes.strata.sum(axis=0), 1)) / 2
-    return np.maximum(expected * ((own + 2 * pooled) / 3)[:, None] + 0.1, 0)
+    return (own + 2 * pooled) / 3
 
 
 def by_group(genes: Genes, labels: Ints) -> Floats:
@@ -78,7 +89,7 @@ def by_group(genes: Genes, labels: Ints) -> Floats:
     estimates, prior = np.empty(len(data.cells)), 2 * data.n_columns
     for label in np.unique(labels):
         rows = labels == label
-        residuals, weights = genes.residuals[rows], 1 / (fit.scales[rows] ** 2 + 0.1)
+        residuals, weights = genes.residuals(rows), 1 / (fit.scales[rows] ** 2 + 0.1)
         mean = weights @ residuals / (weights.sum() + 3)
         residuals -= mean
         covariance = ((residuals.T * weights) @ residuals + prior * fit.covariance) / (len(weights) + prior)
@@ -90,23 +101,31 @@ def by_group(genes: Genes, labels: Ints) -> Floats:
 
 def clusters(genes: Genes, count: int, rng: np.random.Generator) -> Ints:
     """A few steps of spherical k-means on the profiles; rough groups are all that is needed."""
-    directions = unit_length(genes.profiles)
+    directions = genes.by_gene(lambda rows: unit_length(genes.profiles[rows]))
     centers = directions[rng.permutation(len(directions))[:count]]
     for _ in range(6):
         labels = np.argmax(directions @ centers.T, axis=1)
-        centers = unit_length(np.eye(len(centers))[labels].T @ directions)
+        centers = unit_length(np.eye(len(centers), dtype=np.float32)[labels].T @ directions)
     return labels
 
 
-def simple_regressions(genes: Genes, search: Search, sharpness: float = 3.0) -> Floats:
+def simple_regressions(genes: Genes, search: Search) -> Floats:
     """A weighted mean of regressions on one neighbour each, over the neighbours observed at the gap."""
     data, near = genes.data, genes.neighborhood(search)
-    values = centered(genes.residuals + genes.fit.mean)
-    directions = unit_length(values)
-    slopes = neighbor_products(directions, genes.queries, near.rows) * (near.rows >= 0)
-    votes = (slopes**2 / (1.001 - slopes**2)) ** sharpness + 1e-100
-    directions.ravel()[data.cells] = 0
-    present = weighted_rows(genes.presence, near.rows, votes)
-    shape = weighted_rows(directions, near.rows, votes * slopes) / np.maximum(present, 1e-200)
-    lengths = np.sqrt(np.vecdot(values, values))
-    return (genes.levels + genes.fit.mean.mean())[data.rows] + lengths[data.rows] * genes.by_gap(shape)
+    directions = genes.by_gene(lambda rows: unit_length(centered(genes.residuals(rows) + genes.fit.mean)))
+    seen = np.where(data.missing, 0, directions)
+
+    def work(part: slice, rows: Ints) -> Floats:
+        neighbors, values = near.rows[part], genes.residuals(rows) + genes.fit.mean
+        slopes = neighbor_products(directions, rows, neighbors) * (neighbors >= 0)
+        votes = odds_of(slopes) ** 3 + 1e-12
+        present = votes.sum(axis=1, keepdims=True) * (1 + 1e-9) - weighted_rows(
+            data.missing, neighbors, votes
+        )
+        shape = weighted_rows(seen, neighbors, votes * slopes) / present
+        return (
+            values.mean(axis=1, keepdims=True)
+            + np.linalg.norm(centered(values), axis=1, keepdims=True) * shape
+        )
+
+    return genes.by_gap(work)

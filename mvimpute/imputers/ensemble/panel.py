@@ -1,6 +1,7 @@
 """Running all the members on one matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,15 @@ from mvimpute.imputers.lls import regress_on_neighbors
 from mvimpute.numerics.error_bars import cell_features
 from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.normal_fit import HEAVY_TAILS, NormalFit, fit_normal
-from mvimpute.numerics.types import Floats, Ints
+from mvimpute.numerics.types import Bools, Floats, Ints
 
 _BALANCED = Search(k=40, whitening=0.35, likeness=0.25)
 _WHITENED = Search(k=20, whitening=0.5, likeness=0.1)
 _PLAIN = Search(k=30, whitening=0.05, likeness=0.3)
+
+# Past this many genes, one exact search makes a shortlist for all the others.
+_MOST_GENES_TO_SEARCH_AGAIN = 30_000
+_SHORTLIST = Search(k=80, whitening=0.35, likeness=0.2)
 
 _FIRST_PASS = Local(_WHITENED, weight=0.15, pull=1)
 
@@ -60,10 +65,11 @@ class Opinions(NamedTuple):
 
 
 class FirstPass(NamedTuple):
-    """The global fit, and a fill by gap good enough to find neighbours with."""
+    """The global fit, and a fill by gap good enough to find neighbours with, and any shortlist of those."""
 
     fit: NormalFit
     fill: Floats
+    shortlist: Ints | None
 
 
 def members_for(data: Incomplete) -> dict[str, Member]:
@@ -74,43 +80,67 @@ def _can_fit_each_gene(data: Incomplete) -> bool:
     return data.n_rows >= _FEWEST_GENES and data.n_rows * float(data.n_columns) ** 3 <= _MOST_LOCAL_WORK
 
 
-def first_pass(data: Incomplete, slope: float, earlier: Floats | None = None) -> FirstPass:
-    """``earlier`` is the fill of a first pass over nearly the same data, which saves most of the work."""
-    fit = fit_normal(data, df=HEAVY_TAILS, start=earlier)
-    if earlier is not None:
-        return FirstPass(fit, earlier)
-    fill = (
-        _FIRST_PASS(Genes(fit, fit.estimates, data.incomplete_rows))
-        if _can_fit_each_gene(data)
-        else fit.estimates
+def _plain_cases(fit: NormalFit) -> tuple[Bools, Floats]:
+    """By gap: where no member is to be believed, and what to fill there.
+
+    Hidden values cannot show how members fare on a gene with a value or two. A constant gene stays so.
+    """
+    data = fit.data
+    thin = data.row_counts < min(3, data.n_columns / 4)
+    constant = (np.fmin.reduce(data.values, axis=1) == np.fmax.reduce(data.values, axis=1)) & (
+        data.row_counts > 2
     )
+    fill = np.where(
+        constant[data.rows], data.row_means[data.rows], (fit.estimates + data.additive_fill()) / 2
+    )
+    return (thin | constant)[data.rows], fill
+
+
+def first_pass(data: Incomplete, slope: float) -> FirstPass:
+    fit, shortlist = fit_normal(data, df=HEAVY_TAILS), None
+    fill = fit.estimates
+    if len(data.incomplete_rows) > max(_MOST_GENES_TO_SEARCH_AGAIN, data.n_rows / 4):
+        shortlist = Genes(fit, fill, None, np.arange(data.n_rows)).closest(_SHORTLIST)
+    if _can_fit_each_gene(data):
+        fill = _FIRST_PASS(Genes(fit, fill, shortlist, data.incomplete_rows))
+    fill = np.where(*_plain_cases(fit), fill)
     # Under a detection limit a gap is lower than it looks, and its neighbours should know.
-    return FirstPass(fit, fill - fit.sd * np.tanh(slope * fit.sd))
+    return FirstPass(fit, fill - fit.sd * np.tanh(slope * fit.sd), shortlist)
+
+
+def resumed(data: Incomplete, fill: Floats, shortlist: Ints | None) -> FirstPass:
+    """A first pass from what one over nearly the same data found, which saves most of the work."""
+    return FirstPass(fit_normal(data, df=HEAVY_TAILS, start=fill), fill, shortlist)
 
 
 def consult(first: FirstPass, queries: Ints, slope: float, rng: np.random.Generator) -> Opinions:
     """The members' opinions, which hold in the rows ``queries``."""
     fit, genes = first.fit, Genes(*first, queries)
     estimates = (member(genes, rng) for member in members_for(fit.data).values())
-    anchor, *others = (np.where(genes.wanted & np.isfinite(own), own, fit.estimates) for own in estimates)
-    departures = [(own - anchor) / fit.sd for own in others]
-    if slope:
-        # For a normal error the correction is slope x variance; it levels off where gaps are the rule.
-        departures += [-np.tanh(slope * fit.sd), np.full_like(anchor, -0.5)]
-    features = cell_features(fit, anchor) + _neighbor_features(genes)
-    stacked = (np.stack(parts, axis=1, dtype=np.float32) for parts in (departures, features))
-    return Opinions(anchor, fit.sd, *stacked)
+    estimates = (np.where(genes.wanted & np.isfinite(own), own, fit.estimates) for own in estimates)
+    is_plain, plain = _plain_cases(fit)
+    estimates = (np.where(is_plain, plain, own) for own in estimates)
+    anchor = next(estimates)
+    # For a normal error a limit's correction is slope x variance; it levels off where gaps are the rule.
+    lowerings = [-np.tanh(slope * fit.sd), np.full_like(anchor, -0.5)] if slope else []
+    departures = _columns(chain(((own - anchor) / fit.sd for own in estimates), lowerings))
+    about_neighbors = _neighbor_features(genes)
+    return Opinions(anchor, fit.sd, departures, _columns(chain(cell_features(fit, anchor), about_neighbors)))
+
+
+def _columns(vectors: Iterable[Floats]) -> Floats:
+    return np.stack([vector.astype(np.float32) for vector in vectors], axis=1)
 
 
 def _neighbor_features(genes: Genes) -> list[Floats]:
     near = genes.neighborhood(_BALANCED)
-    odds = near.odds
-    votes = odds**2 / np.vecdot(odds, odds)[:, None]
-    shape = len(genes.queries), genes.data.n_columns
-    matrices = (
-        np.broadcast_to(np.tanh(np.log(odds.max(axis=1, keepdims=True)) / 2), shape),
-        np.broadcast_to(np.tanh(np.log(odds.mean(axis=1, keepdims=True)) / 2 + 0.5), shape),
-        2 * weighted_rows(genes.presence, near.rows, votes) - 1.8,
-    )
-    agitation = genes.by_gap(weighted_rows(genes.z_squared, near.rows, votes))
-    return [*map(genes.by_gap, matrices), np.tanh(np.log(agitation + 0.3))]
+
+    def averaged(matrix: Floats | Bools) -> Floats:
+        return genes.by_gap(lambda part, _: weighted_rows(matrix, near.rows[part], near.votes(part, 2)[0]))
+
+    return [
+        genes.by_gap(lambda part, _: np.tanh(np.log(near.odds[part].max(axis=1, keepdims=True)) / 2)),
+        genes.by_gap(lambda part, _: np.tanh(np.log(near.odds[part].mean(axis=1, keepdims=True)) / 2 + 0.5)),
+        0.2 - 2 * averaged(genes.data.missing),
+        np.tanh(np.log(averaged(genes.z_squared) + 0.3)),
+    ]

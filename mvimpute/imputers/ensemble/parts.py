@@ -6,9 +6,14 @@ from mvimpute.numerics.incomplete import Incomplete
 from mvimpute.numerics.linalg import principal_axes
 from mvimpute.numerics.types import Floats, Ints
 
-MOST_GENES_WHOLE = 60_000
-_MOST_GENES_IN_PART = 30_000
+_MOST_GENES, _MOST_CELLS = 250_000, 13_000_000
+# Cutting loses neighbours, so it is only worth it for the memory of really many genes.
+_FEWEST_GENES = 60_000
 _BLOCK = 8192
+
+
+def most_genes_whole(samples: int) -> int:
+    return max(min(_MOST_GENES, _MOST_CELLS // samples), _FEWEST_GENES)
 
 
 def similar_parts(data: Incomplete) -> list[Ints]:
@@ -19,7 +24,7 @@ def similar_parts(data: Incomplete) -> list[Ints]:
         return profiles / np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-150)
 
     def split(rows: Ints) -> list[Ints]:
-        if len(rows) <= _MOST_GENES_IN_PART:
+        if len(rows) <= most_genes_whole(data.n_columns):
             return [np.sort(rows)]
         sample = directions(rows[:: len(rows) // _BLOCK + 1])
         axis = principal_axes(sample - sample.mean(axis=0), 1)[0].sum(axis=1)
