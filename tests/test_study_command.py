@@ -34,7 +34,12 @@ def inputs(tmp_path_factory):
 def start(design, out, workers, **options):
     command = [sys.executable, "-m", "mvimpute", "study", design, "--out", out, "--workers", str(workers)]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, **pipes, text=True, start_new_session=True, **options)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, **pipes, text=True, start_new_session=True, **options)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
 
 
 def parts(out):

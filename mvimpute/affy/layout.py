@@ -53,7 +53,7 @@ def load_layout(cdf: str | os.PathLike[str] | None, chip: str) -> ChipLayout:
 
 
 def wrong_size(layout: ChipLayout, shape: tuple[int, ...]) -> bool:
-    return layout.shape not in ((), shape) or max(layout.pm.max(), layout.mm.max()) >= np.prod(shape)
+    return layout.shape not in ((), shape) or bool(max(layout.pm.max(), layout.mm.max()) >= np.prod(shape))
 
 
 def wrong_chip(layout: ChipLayout, source: str, chip: str, intensities: Floats) -> bool:
