@@ -1,11 +1,12 @@
 """The default imputer's error beside Oh's eight methods and scikit-learn's, and its error bars.
 
-Parts to run: random, peers, rates, limit, de. Without arguments, all.
+Parts to run: random, peers, rates, limit, de, shortcuts. Without arguments, all.
 """
 
 import sys
 import warnings
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.impute import IterativeImputer, KNNImputer
 
 import mvimpute as mv
 from mvimpute.imputers import impute
+from mvimpute.imputers.ensemble import panel, parts
 from mvimpute.numerics.masks import draw_mask
 from mvimpute.numerics.scale import looks_raw
 
@@ -26,19 +28,18 @@ SETS = [
     *("oh2011/singh", "oh2011/vantveer", "oh2011/alizadeh", "maqc/illumina", "maqc/taqman"),
     *("oh2011/spellman_alpha", "oh2011/spellman_elu"),
 ]
-MOST_GENES = 8000
 
 
-def complete(name: str) -> np.ndarray:
+def complete(name: str, most_genes: int | None = 8000) -> np.ndarray:
     """As Oh prepares it: no gene with a gap or, on a raw scale, a value <= 0; then logs."""
     values = load(name)
     values = np.log2(values[(values > 0).all(axis=1)]) if looks_raw(values) else values
     values = values[~np.isnan(values).any(axis=1)]
-    return values[np.sort(np.random.default_rng(0).permutation(len(values))[:MOST_GENES])]
+    return values[np.sort(np.random.default_rng(0).permutation(len(values))[:most_genes])]
 
 
-def data_sets() -> Iterator[tuple[str, np.ndarray]]:
-    return ((name.partition("/")[2], complete(name)) for name in SETS)
+def data_sets(most_genes: int | None = 8000) -> Iterator[tuple[str, np.ndarray]]:
+    return ((name.partition("/")[2], complete(name, most_genes)) for name in SETS)
 
 
 def contest(true: np.ndarray, hidden: np.ndarray, rivals: list[str]) -> dict[str, object]:
@@ -77,7 +78,7 @@ def random() -> list[dict]:
                 "size": "{:,} x {}".format(*true.shape),
                 **contest(true, draw_mask(true, 0.1), OHS_EIGHT),
             }
-            for name, true in data_sets()
+            for name, true in data_sets(None)
         ]
     )
 
@@ -88,7 +89,7 @@ def peers() -> list[dict]:
         "IterativeImputer": IterativeImputer(max_iter=5),
     }
     rows = []
-    for name, true in data_sets():
+    for name, true in data_sets(None):
         gappy = np.where(hidden := draw_mask(true, 0.1), np.nan, true)
         rows.append(
             {"data": name}
@@ -183,9 +184,27 @@ def arms(true: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> dict
     }
 
 
+def shortcuts() -> list[dict]:
+    """What the shortcuts for very many genes cost, forced on the largest real sets."""
+    rows = []
+    for name in ("oh2011/vantveer", "maqc/illumina"):
+        true = complete(name, None)
+        gappy = np.where(hidden := draw_mask(true, 0.1), np.nan, true)
+        errors = []
+        for searched, pieces in ((np.inf, 1), (0, 1), (np.inf, 8)):
+            with (
+                patch.object(panel, "_MOST_GENES_TO_SEARCH_AGAIN", searched),
+                patch.object(parts, "most_genes_whole", return_value=len(true) // pieces + 1),
+            ):
+                errors.append(mv.metrics.rmse(true, impute(gappy).values, hidden))
+        shortlist, cut = 100 * np.array(errors[1:]) / errors[0] - 100
+        rows.append({"data": name, "shortlist, lost %": shortlist, "eight parts, lost %": cut})
+    return rows
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (random, peers, rates, limit, de)}
-    for name in sys.argv[1:] or parts:
+    tables = {table.__name__: table for table in (random, peers, rates, limit, de, shortcuts)}
+    for name in sys.argv[1:] or tables:
         print(f"\n{name}\n")
-        print_rows(parts[name]())
+        print_rows(tables[name]())

@@ -91,9 +91,7 @@ def float_type(adata: AnnData, layer: str | None) -> np.dtype[Any]:
 def check_new_key(key_added: str, layer: str | None) -> None:
     """Refuse a key that would overwrite the layer being read, or its record, or that h5ad cannot hold."""
     if key_added == layer:
-        raise InputError(
-            f"key_added={key_added!r} would overwrite the layer being read, or its record. Choose another key."
-        )
+        raise InputError(f"key_added={key_added!r} is the layer being read. Choose another key.")
     if not isinstance(key_added, str) or not key_added or "/" in key_added:
         raise InputError(f'key_added must be a name without "/", not {key_added!r}.')
 

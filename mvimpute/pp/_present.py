@@ -1,6 +1,5 @@
 """Detection calls, and the MAQC filters built on them (Rao et al. 2013)."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +14,6 @@ from mvimpute import slots
 from mvimpute.affy.calls import ABSENT, PRESENT, call_codes, calls_from_pvalues, present_by_group
 from mvimpute.affy.maqc import labels_from_names
 from mvimpute.errors import InputError, name_some, warn
-
-logger = logging.getLogger("mvimpute")
 
 Table: TypeAlias = ArrayLike | pd.DataFrame | str | os.PathLike[str]
 GroupBy: TypeAlias = str | Sequence[str] | None
@@ -102,7 +99,7 @@ def filter_present(
         adata, "present", {"groupby": columns, "groups": groups.categories, "min_fraction": min_fraction}
     )
     kept = present.sum(axis=0)
-    logger.info(f"Present in a group: {kept.min():,} to {kept.max():,} of {adata.n_vars:,} genes.")
+    slots.logger.info(f"Present in a group: {kept.min():,} to {kept.max():,} of {adata.n_vars:,} genes.")
     return adata if copy else None
 
 

@@ -1,6 +1,5 @@
 """Which samples and genes a test of differential expression compares, read from an AnnData."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,8 +12,6 @@ from mvimpute.affy.calls import present_by_group
 from mvimpute.errors import InputError, check_choice, name_some, warn
 from mvimpute.numerics.types import Bools, Floats, Ints
 from mvimpute.pp._present import has_calls, read_calls
-
-logger = logging.getLogger("mvimpute")
 
 REST = "rest"
 
@@ -73,7 +70,9 @@ def genes_to_test(adata: AnnData, contrast: Contrast, present: str | None) -> Bo
         raise InputError(
             f'No gene is present in every replicate of {where}. To test all, pass present="none".'
         )
-    logger.info(f"Testing the {kept.sum():,} of {len(kept):,} genes present in every replicate of {where}.")
+    slots.logger.info(
+        f"Testing the {kept.sum():,} of {len(kept):,} genes present in every replicate of {where}."
+    )
     return kept
 
 
@@ -115,7 +114,9 @@ def _terms(adata: AnnData, column: str, samples: Bools) -> np.ndarray:
         numbers = values.to_numpy(np.float64)
         if not np.isfinite(numbers).all():
             raise InputError(f"The covariate {column!r} holds an infinite value.")
-        logger.info("Covariate %r is taken as a number. To make it a factor, give it text labels.", column)
+        slots.logger.info(
+            "Covariate %r is taken as a number. To make it a factor, give it text labels.", column
+        )
         return numbers - numbers.mean()
     codes = slots.group_labels(adata, column).codes[samples]
     return codes[:, None] == np.unique(codes)[1:]

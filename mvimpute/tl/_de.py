@@ -1,6 +1,5 @@
 """Differential expression on an AnnData."""
 
-import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,8 +13,6 @@ from mvimpute.errors import InputError, check_choice, name_some
 from mvimpute.numerics.types import Floats, Seed
 from mvimpute.tl._contrast import Contrast, genes_to_test, read_contrast
 from mvimpute.tl._filled import compare_with_uncertainty, read_fill, read_filled, recorded_scale
-
-logger = logging.getLogger("mvimpute")
 
 
 def de(
@@ -86,7 +83,7 @@ def de(
     values = slots.read_matrix(adata, layer)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
     contrast = read_contrast(adata, groupby, reference, group, covariates, pair)
-    logger.info("Testing %s.", "X" if layer is None else f"the layer {layer!r}")
+    slots.logger.info("Testing %s.", "X" if layer is None else f"the layer {layer!r}")
     recorded = recorded_scale(adata, layer, values) if scale == "auto" else None
     working_scale = recorded or slots.resolve_scale(adata, values, scale)
     values = values if contrast.samples.all() else values.compress(contrast.samples, axis=1)
@@ -148,7 +145,7 @@ def de(
     }
     slots.store_record(adata, key_added, record)
     compared = " against ".join(map(repr, reversed(contrast.names)))
-    logger.info(
+    slots.logger.info(
         "%s, %s: %d of %d genes at FDR %g.",
         method,
         compared,

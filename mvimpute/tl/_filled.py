@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from mvimpute import imputers, slots
 from mvimpute.downstream.de.linear import design_matrix
-from mvimpute.downstream.de.uncertainty import adjust, shrink_group_means, stability
+from mvimpute.downstream.de.uncertainty import adjust, shrink_group_means, stability, with_lost_effect
 from mvimpute.numerics.scale import Scale, could_be_logs
 from mvimpute.numerics.types import Bools, Floats, Seed
 from mvimpute.tl._contrast import Contrast
@@ -89,6 +89,7 @@ def compare_with_uncertainty(
 ) -> pd.DataFrame:
     """``test``'s table, allowing for the fill, with ``stability``."""
     sd = np.hypot(fill.sd, np.nan_to_num(working - fill.centers))
+    centers = fill.centers
     if len(contrast.names) > 2:
         table = test(shrink_group_means(working, sd, contrast.codes), engine=engine)
     else:
@@ -100,6 +101,9 @@ def compare_with_uncertainty(
             )
         adjusted = adjust(working, sd, fill.cells, design, complete=complete, trust_fill=fill.corrected)
         table = test(adjusted.values, engine=engine).assign(logfc=adjusted.effect)
+        # Not all of it even for a sure gene, since the genes that were picked are partly lucky.
+        belief = 0.6 * np.clip(1 - 2 * table["qvalue"].to_numpy(), 0, 1)
+        centers = with_lost_effect(centers, fill.cells, design, adjusted.effect, belief)
 
     # The engines agree, so the many repeats need R only for the tests that have no native equal.
     in_r = method == "sam" and (contrast.pairs is not None or len(contrast.names) > 2)
@@ -108,4 +112,4 @@ def compare_with_uncertainty(
         return test(values, engine="r" if in_r else "python")["significant"].to_numpy()
 
     draws = _DRAWS_IN_R if in_r else _DRAWS
-    return table.assign(stability=stability(fill.centers, fill.sd, call, draws, np.random.default_rng(rng)))
+    return table.assign(stability=stability(centers, fill.sd, call, draws, np.random.default_rng(rng)))

@@ -95,7 +95,7 @@ def check_test(values: Floats, in_second_group: Bools, method: str, rng: Seed) -
         )
     except (InputError, r_bridge.RError) as error:
         return Check(method, note=" ".join([*notes, str(error)]))
-    gap = _differences(ours.iloc[:, :4].to_numpy(), theirs.iloc[:, :4].to_numpy()).max()
+    gap = float(_differences(ours.iloc[:, :4].to_numpy(), theirs.iloc[:, :4].to_numpy()).max())
     hits, r_hits = ours["significant"], theirs["significant"]
     notes.append(f"{hits.sum():,} hits here, {r_hits.sum():,} in R, {(hits & r_hits).sum():,} in both.")
     verdict = _verdict(gap <= _TEST_TOLERANCE and hits.equals(r_hits))
@@ -125,9 +125,8 @@ def check_imputer(values: Floats, method: str, full: bool, rng: Seed) -> Check:
     else:
         verdict = "differs" if left.any() else "equal"
     verdict = "R bug" if bugs and verdict != "differs" else verdict
-    return Check(
-        method, differences.max(), _IMPUTER_TOLERANCE, verdict, seconds, r_seconds, " ".join(notes + bugs)
-    )
+    gap = float(differences.max())
+    return Check(method, gap, _IMPUTER_TOLERANCE, verdict, seconds, r_seconds, " ".join(notes + bugs))
 
 
 def _trial_matrix(
@@ -146,6 +145,10 @@ def _trial_matrix(
     if not np.isnan(values).any():
         values = np.where(draw_mask(values, _HIDDEN, rng=rng), np.nan, values)
         notes.append(f"{_HIDDEN:.0%} of the values hidden.")
+    if method == "lls" and (tied := (~np.isnan(values)).sum(axis=1) < 3).any():
+        # Two values correlate perfectly with every gene, so rounding picks the neighbours.
+        values = values[~tied]
+        notes.append(f"Without {tied.sum():,} genes of under 3 values, whose neighbours all tie.")
     return values
 
 

@@ -59,7 +59,7 @@ class ImpactJudge:
         sizes = groups.value_counts().sort_values(ascending=False, kind="stable")
         if len(sizes) < 2 or sizes.iloc[1] < 2:
             raise InputError(
-                f"Impact needs two groups of at least two samples; the sizes are {sizes.to_dict()}."
+                f"Impact needs two groups of at least two samples; the largest: {sizes.head(3).to_dict()}."
             )
         self.groups = sorted(sizes.index[:2])
         if len(sizes) > 2:

@@ -11,4 +11,4 @@ def demo(out: options.OutDir = Path("mvimpute-demo")) -> None:
     """Do `run` on the bundled example."""
     echo("79 B-cell leukaemias (Chiaretti et al. 2004), with 5% of the values removed.")
     echo("The first run also compiles some code.")
-    run(file=LEUKEMIA, out=out, groupby="class", **vars(options.Reading()))
+    run(file=LEUKEMIA, out=out, groupby="class", replicates=3, **vars(options.Reading()))

@@ -47,4 +47,6 @@ def best_youden(values: Floats, classes: Bools) -> dict[str, float]:
             correct = (predicted == classes).sum(axis=1)
             predicted = predicted[correct == correct.max()]
         best[name] = max(youden(classes, setting) for setting in predicted)
+    if min(classes.sum(), (~classes).sum()) <= 3:  # Too few of its own class to win any vote of five.
+        best["knn"] = np.nan
     return best

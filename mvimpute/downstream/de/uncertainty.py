@@ -152,6 +152,17 @@ def _predicted(observed: Floats, own: GeneFits, design: _Design) -> tuple[Floats
     return predicted, effect, widening * design.unscaled_variance + np.minimum(open_share, 1) * lost
 
 
+def with_lost_effect(
+    centers: Floats, filled: Bools, design_matrix: Floats, effect: Floats, belief: Floats
+) -> Floats:
+    """``centers`` with the part of each ``effect`` that the fill lost put back, as far as it is believed."""
+    design = _Design(design_matrix)
+    share = np.dot(filled, design.contrast * design.direction)
+    lost = np.nan_to_num((effect - fit_linear(centers, design_matrix).effect) * belief)
+    shift = np.where(lost * effect > 0, lost, 0) / np.maximum(share, 1e-9)
+    return centers + filled * np.outer(shift, design.direction)
+
+
 def stability(
     centers: Floats, sd: Floats, call: Callable[[Floats], Bools], draws: int, rng: np.random.Generator
 ) -> Floats:

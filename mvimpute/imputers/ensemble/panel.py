@@ -22,7 +22,7 @@ _PLAIN = Search(k=30, whitening=0.05, likeness=0.3)
 
 # Past this many genes, one exact search makes a shortlist for all the others.
 _MOST_GENES_TO_SEARCH_AGAIN = 30_000
-_SHORTLIST = Search(k=80, whitening=0.35, likeness=0.2)
+_SHORTLIST = Search(k=60, whitening=0.35, likeness=0.2)
 
 _FIRST_PASS = Local(_WHITENED, weight=0.15, pull=1)
 
