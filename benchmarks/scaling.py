@@ -25,8 +25,10 @@ def imputers() -> list[dict]:
     for genes, samples in SHAPES:
         data = [simulated(genes, samples, rate) for rate in RATES]
         for method, row in rows.items():
+            # forest's time hardly depends on the rate, and it is slow.
+            chosen = data[1:2] if method == "forest" else data
             times = [
-                seconds(partial(mv.pp.impute, adata, method), 2 if genes == 500 else 1) for adata in data
+                seconds(partial(mv.pp.impute, each, method), 2 if genes == 500 else 1) for each in chosen
             ]
             row[f"{genes:,} x {samples:,}"] = " / ".join(
                 f"{time:.2g}" if time < 10 else f"{time:.0f}" for time in times

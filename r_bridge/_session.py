@@ -36,6 +36,7 @@ def _start() -> tuple[Any, Any]:
         raise RError(f"This needs rpy2, which is not installed. Fix: {_remedies.INSTALL_RPY2}")
     # rpy2 announces its harmless fallback from a compiled to a dynamic binding on every start.
     logging.getLogger("rpy2.rinterface_lib.openrlib").addHandler(logging.NullHandler())
+    library_path = os.environ.get("LD_LIBRARY_PATH")
     try:
         from rpy2 import rinterface
 
@@ -47,6 +48,11 @@ def _start() -> tuple[Any, Any]:
                 rinterface.initr(interactive=False)
     except Exception as error:  # A mismatch of versions surfaces as cffi's own error type.
         raise RError(f"rpy2 cannot load this R ({error}). Fix: {_remedies.for_load_error(error)}") from error
+    finally:
+        # R puts the system's libraries first, and a Python started later would load another libpython.
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        if library_path is not None:
+            os.environ["LD_LIBRARY_PATH"] = library_path
     with rinterface.openrlib.rlock:
         # With base as the parent, nothing that the user defines in R can shadow a function of ours.
         functions = rinterface.baseenv["new.env"](parent=rinterface.baseenv)

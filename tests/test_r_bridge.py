@@ -155,3 +155,15 @@ def test_mclust_finds_separate_clouds():
     truth = np.arange(90) // 30
     labels = r_bridge.mclust(np.random.default_rng(0).normal(size=(90, 3)) + 20 * truth[:, None], 3, seed=1)
     np.testing.assert_array_equal(labels, truth)
+
+
+@pytest.mark.r
+def test_starting_r_leaves_the_library_path_for_child_processes():
+    script = (
+        "import os, subprocess, r_bridge; show = lambda: subprocess.run(['sh', '-c', 'echo $LD_LIBRARY_PATH'])\n"
+        "show(); r_bridge.versions(); show()"
+    )
+    before, after = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert after == before

@@ -69,7 +69,11 @@ def cell_features(fit: NormalFit, estimates: Floats) -> Iterator[Floats]:
     z_squared = np.square(np.divide(fit.surprises, fit.scales[:, None], out=profiles), out=profiles)
     z_squared *= np.diag(fit.precision)
     brightness, noisiness = 2 * quantiles(levels) - 1, 2 * quantiles(fit.scales) - 1
+    # Where genes were centred, a gene's only gap follows from the rest, however noisy the gene.
+    only_gap = data.row_counts == data.n_columns - 1
     by_gene = [
+        1.0 * only_gap,
+        noisiness * only_gap,
         brightness,
         2 * brightness**2 - 1,
         noisiness,
