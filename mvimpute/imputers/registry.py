@@ -51,13 +51,14 @@ class Workspace:
     """Past this, the method works on a part at a time."""
 
     def copies(self, genes: int, samples: int, share_missing: float) -> float:
-        """The whole need, in copies of the matrix."""
+        """The whole need beside the matrix, in copies of it."""
         own = self.per_cell + self.per_gap * share_missing + self.per_gene / samples
-        return 3 + 10 * share_missing + own * min(self.most_genes(samples) / genes, 1)
+        halvings = np.ceil(np.log2(max(genes / self.most_genes(samples), 1)))
+        return 1.5 + 6 * share_missing + own / 2**halvings
 
 
-_SMALL, _SEARCH, _LONG_SEARCH = Workspace(1), Workspace(4, 35), Workspace(3, 5, 700)
-_ENSEMBLE = Workspace(8, 35, 180, most_genes_whole)
+_SMALL, _SEARCH, _LONG_SEARCH = Workspace(1, 5), Workspace(4.5, 35), Workspace(4, 8, 700)
+_ENSEMBLE = Workspace(4.5, 45, 170, most_genes_whole)
 
 
 @dataclass(frozen=True)
