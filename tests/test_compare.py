@@ -143,3 +143,10 @@ def test_mistakes_get_a_message_and_change_nothing(adata, options, message):
 def test_ranking_names_the_skipped_step(adata):
     with pytest.raises(mv.InputError, match=r"tl\.compare"):
         mv.get.ranking(adata)
+
+
+def test_very_many_samples_are_sampled_too(monkeypatch):
+    monkeypatch.setattr("mvimpute.tl._compare._MOST_CELLS", 1000)
+    adata = annotated(with_gaps(expression(20, 200)))
+    mv.tl.compare(adata, ["em"], groupby="class", replicates=1)
+    assert (adata.uns["compare"]["n_genes"], adata.uns["compare"]["n_samples"]) == (20, 80)

@@ -80,7 +80,7 @@ def _comparison(adata: AnnData) -> Cited:
     record = adata.uns["compare"]
     said = (
         f"Imputation methods ({', '.join(record['ranking'].index)}) were ranked by self-training "
-        f"selection (Brock et al. 2008). {trial(record, adata.n_vars)}"
+        f"selection (Brock et al. 2008). {trial(record, *adata.shape)}"
     )
     if "groups" not in record:
         return said, [_BROCK]

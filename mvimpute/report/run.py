@@ -161,7 +161,7 @@ def _comparison(adata: AnnData) -> Section:
         caption += " These are measured on “{}” and “{}”.".format(*record["groups"])
     return Section(
         "How the methods compare",
-        [wording.trial(record, adata.n_vars)],
+        [wording.trial(record, *adata.shape)],
         pictures,
         [Table(table, f"The methods, best first. {caption}")],
     )

@@ -206,9 +206,10 @@ def _trust(adata: AnnData) -> str:
     return " ".join(said)
 
 
-def trial(record: Mapping[str, Any], genes: int) -> str:
+def trial(record: Mapping[str, Any], samples: int, genes: int) -> str:
     params = record["params"]
-    subset = f" of {record['n_genes']:,} of the {genes:,} genes" if record["n_genes"] < genes else ""
+    sizes = (record["n_genes"], genes, "genes"), (record["n_samples"], samples, "samples")
+    subset = "".join(f" in {used:,} of the {all_:,} {kind}" for used, all_, kind in sizes if used < all_)
     trials = "one trial" if params["replicates"] == 1 else f"each of {params['replicates']} trials"
     return (
         f"In {trials}, {percent(params['rate'])} of the "

@@ -9,7 +9,7 @@ from anndata import AnnData
 from mvimpute import __version__, imputers, slots
 from mvimpute.errors import InputError, warn
 from mvimpute.numerics.detection import detection_limit
-from mvimpute.numerics.types import Floats, Seed
+from mvimpute.numerics.types import Bools, Floats, Seed
 from mvimpute.tl import _ranking, _trials
 
 _MOST_CELLS = 600_000
@@ -53,8 +53,8 @@ def compare(
     -------
     A changed copy if ``copy``, else None. Sets ``uns["compare"]``: ``recommended``; ``ranking``; ``results``,
     with a row for each method and replicate; ``examples``, some hidden values (``method``, ``true``,
-    ``imputed``) on the working scale; ``params``; ``n_genes`` compared; the ``scale``; and with ``groupby``
-    the ``groups`` compared and the ``baselines`` of the impact measures.
+    ``imputed``) on the working scale; ``params``; ``n_genes`` and ``n_samples`` compared; the ``scale``;
+    and with ``groupby`` the ``groups`` compared and the ``baselines`` of the impact measures.
     """
     if not isinstance(replicates, int | np.integer) or replicates < 1:
         raise InputError(f"replicates must be a whole number of at least 1, not {replicates!r}.")
@@ -62,8 +62,8 @@ def compare(
     values = slots.read_matrix(adata, layer)
     working = slots.resolve_scale(adata, values, scale)
     sampling, *streams = np.random.default_rng(rng).spawn(replicates + 1)
-    samples = ~np.isnan(values).all(axis=0)
-    values = working.forward(_sample_genes(values, max_genes, sampling)[:, samples])
+    samples = _sample_samples(values, sampling)
+    values = working.forward(_sample_genes(values.compress(samples, axis=1), max_genes, sampling))
     limit = detection_limit(values)
     contestants = _contestants(methods, values.shape[1], limit.detected)
     hider = _trials.Hider.like(values, limit, rate, mechanism)
@@ -79,13 +79,27 @@ def compare(
         warn(f"Left unranked, as they failed: {failures}")
     params = {"replicates": replicates, "rate": hider.rate, "mechanism": hider.mechanism, "groupby": groupby}
     record = {"recommended": ranking.index[0], "ranking": ranking, "results": results, "examples": examples}
-    record |= {"params": params | {"layer": layer}, "n_genes": len(values), **slots.scale_record(working)}
+    record |= {
+        "params": params | {"layer": layer},
+        "n_genes": len(values),
+        "n_samples": values.shape[1],
+        **slots.scale_record(working),
+    }
     record |= {"seed": slots.seed_record(rng), "version": __version__}
     if judge is not None:
         record |= {"groups": judge.groups, "baselines": judge.impact.baselines()}
     adata = slots.writable(adata, copy)
     slots.store_record(adata, "compare", record)
     return adata if copy else None
+
+
+def _sample_samples(values: Floats, rng: np.random.Generator) -> Bools:
+    """The samples that have a value. Where they far outnumber the genes, a random part of them."""
+    samples, most = ~np.isnan(values).all(axis=0), max(_MOST_CELLS // len(values), 4 * len(values))
+    if samples.sum() > most:
+        slots.logger.info("Comparing on a random %s of the %s samples.", f"{most:,}", f"{samples.sum():,}")
+        samples[rng.permutation(np.flatnonzero(samples))[most:]] = False
+    return samples
 
 
 def _sample_genes(values: Floats, most: int | None, rng: np.random.Generator) -> Floats:
