@@ -160,7 +160,8 @@ def test_mclust_finds_separate_clouds():
 @pytest.mark.r
 def test_starting_r_leaves_the_library_path_for_child_processes():
     script = (
-        "import os, subprocess, r_bridge; show = lambda: subprocess.run(['sh', '-c', 'echo $LD_LIBRARY_PATH'])\n"
+        "import subprocess, r_bridge\n"
+        "show = lambda: subprocess.run(['sh', '-c', 'echo $LD_LIBRARY_PATH'])\n"
         "show(); r_bridge.versions(); show()"
     )
     before, after = subprocess.run(

@@ -95,7 +95,8 @@ def compare(
 
 def _sample_samples(values: Floats, rng: np.random.Generator) -> Bools:
     """The samples that have a value. Where they far outnumber the genes, a random part of them."""
-    samples, most = ~np.isnan(values).all(axis=0), max(_MOST_CELLS // len(values), 4 * len(values))
+    samples = np.isfinite(values).sum(axis=0) > 0
+    most = max(_MOST_CELLS // len(values), 4 * len(values))
     if samples.sum() > most:
         slots.logger.info("Comparing on a random %s of the %s samples.", f"{most:,}", f"{samples.sum():,}")
         samples[rng.permutation(np.flatnonzero(samples))[most:]] = False
