@@ -6,7 +6,6 @@ from mvimpute.downstream.cluster import kmeans, mixture, som
 from mvimpute.errors import check_choice
 from mvimpute.numerics.types import Floats, Ints
 
-CLUSTERERS = ("kmeans", "som", "mclust")
 CLUSTER_COUNTS = (5, 10, 15)
 
 
